@@ -146,6 +146,8 @@ type Executed struct {
 	InDoubt bool `json:"in_doubt,omitzero"`
 	// SenderStopped says that whoever was to send this write can no longer do so.
 	SenderStopped bool `json:"sender_stopped,omitzero"`
+	// Settles is when the backend can no longer be at work on a request that it has received.
+	Settles time.Time `json:"settles,omitzero"`
 }
 
 // Stored stands for a result that is too large for the log.

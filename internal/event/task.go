@@ -82,6 +82,24 @@ type Finished struct {
 	Ticket string `json:"ticket,omitempty"`
 }
 
+// Ticket hands an escalated task to a person, with what they need to pick it up.
+type Ticket struct {
+	ID     string `json:"id"`
+	Input  string `json:"input"`
+	Report Report `json:"report"`
+	Usage  Spend  `json:"usage"`
+	// Steps are the latest actions, oldest first. The task's events have them all.
+	Steps []Step `json:"steps"`
+}
+
+// Step is an action and its outcome, as the model was told it.
+type Step struct {
+	Action  string `json:"action"`
+	Tool    string `json:"tool"`
+	Args    JSON   `json:"args,omitzero"`
+	Outcome JSON   `json:"outcome"`
+}
+
 // Report is what happened, built from the log and not from the model's words.
 type Report struct {
 	Done      []Item   `json:"done"`
@@ -147,6 +165,9 @@ func (*Waiting) Type() Type { return TaskWaiting }
 
 // Type implements Data.
 func (*Stop) Type() Type { return TaskStopping }
+
+// Type implements Data.
+func (*Ticket) Type() Type { return TaskEscalated }
 
 // Type implements Data.
 func (*Finished) Type() Type { return TaskFinished }

@@ -11,6 +11,7 @@ const (
 	TaskAdmitted   Type = "rein.task.admitted.v1"
 	TaskWaiting    Type = "rein.task.waiting.v1"
 	TaskStopping   Type = "rein.task.stopping.v1"
+	TaskEscalated  Type = "rein.task.escalated.v1"
 	TaskFinished   Type = "rein.task.finished.v1"
 	TaskRestored   Type = "rein.task.restored.v1"
 	TaskResumed    Type = "rein.task.resumed.v1"
@@ -35,6 +36,7 @@ var logged = map[Type]kind{
 	TaskAdmitted:   {Gatekeeper, func() Data { return new(Admitted) }},
 	TaskWaiting:    {Gatekeeper, func() Data { return new(Waiting) }},
 	TaskStopping:   {Gatekeeper, func() Data { return new(Stop) }},
+	TaskEscalated:  {Gatekeeper, func() Data { return new(Ticket) }},
 	TaskFinished:   {Gatekeeper, func() Data { return new(Finished) }},
 	TaskRestored:   {Gatekeeper, func() Data { return new(Restored) }},
 	TaskResumed:    {Gatekeeper, func() Data { return new(Resumed) }},

@@ -1,0 +1,208 @@
+package task
+
+import (
+	"slices"
+
+	"github.com/rein-harness/rein/internal/event"
+)
+
+// Admit returns the task that an admission opens.
+func Admit(e *event.Event, d *event.Admitted) *Task {
+	return &Task{
+		Scope: e.Scope, Roles: d.Roles, Input: d.Input, Request: d.Request, Limits: d.Limits,
+		Status: event.Running, Created: e.Time, Updated: e.Time, Since: e.Time,
+	}
+}
+
+// Apply folds one event, which the log holds at seq, into the task.
+//
+// Services write at the same time, so an event can come too late, as a turn does that races
+// a cancel. Such an event stays in the trail and changes nothing.
+func (t *Task) Apply(e *event.Event, seq uint64) {
+	t.Events++
+	if len(t.Packs) == 0 || t.Packs[len(t.Packs)-1] != seq {
+		t.Packs = append(t.Packs, seq)
+	}
+	if t.End != nil && !t.reopen(e) {
+		return
+	}
+	t.Updated = e.Time
+	switch d := e.Data.(type) {
+	case *event.Proposed:
+		t.propose(e, d)
+	case *event.ModelFailure:
+		if t.NeedsTurn() && d.Turn == t.Spend.Turns+1 {
+			t.Stop = &event.Stop{Status: event.Escalated, Code: event.CodeModelFailed, Reason: "The model gave no turn: " + d.Reason}
+		}
+	case *event.Waiting:
+		t.Status = event.Held
+		t.pause(e.Time)
+	case *event.Stop:
+		if t.Stop == nil || d.Status == event.Cancelled {
+			t.Stop = d
+		}
+		t.run(e.Time)
+	case *event.Finished:
+		t.Status, t.End = d.Status, d
+		t.pause(e.Time)
+	case *event.Resumed:
+		t.Limits, t.Streak, t.Stop, t.Answer = d.Limits, Streak{}, nil, nil
+		t.Notes = append(t.Notes, Note{After: len(t.Turns), Text: d.Note})
+	default:
+		if i := t.index(e.Action); i >= 0 {
+			t.advance(i, e, seq)
+		}
+	}
+}
+
+// reopen lets a person's word continue an escalated task.
+func (t *Task) reopen(e *event.Event) bool {
+	switch e.Data.(type) {
+	case *event.Resumed, *event.Resolved, *event.Stop:
+		if t.Status == event.Escalated {
+			t.End = nil
+			t.run(e.Time)
+			return true
+		}
+	}
+	return false
+}
+
+func (t *Task) propose(e *event.Event, d *event.Proposed) {
+	a := &Action{ID: e.Action, Phase: Proposed, Proposed: *d, Proposal: e.Time, Time: e.Time}
+	a.Turn = nil
+	switch {
+	case e.Action == "" || t.index(e.Action) >= 0:
+		return
+	case d.Origin == event.FromHarness:
+		if t.index(d.Parent) < 0 {
+			return
+		}
+	case d.Turn != nil:
+		if len(t.Open) > 0 || t.Answer != nil || d.Turn.Number != t.Spend.Turns+1 {
+			return
+		}
+		t.Turns = append(t.Turns, d.Turn)
+		t.Spend.Turns++
+		t.Spend.Usage = Add(t.Spend.Usage, d.Turn.Usage)
+	default:
+		// A turn's calls are committed together, so a sibling follows calls that nobody has touched.
+		last := len(t.Open) - 1
+		if last < 0 || d.Final || t.Open[last].Final || t.Open[last].Origin != event.FromModel || t.Open[last].Phase != Proposed {
+			return
+		}
+		a.Index = t.Open[last].Index + 1
+	}
+	a.TurnNumber = t.Spend.Turns
+	t.Open = append(t.Open, a)
+}
+
+// advance moves the open action at i along the one path.
+func (t *Task) advance(i int, e *event.Event, seq uint64) {
+	a := *t.Open[i]
+	from := func(phases ...Phase) bool { return slices.Contains(phases, a.Phase) }
+	switch d := e.Data.(type) {
+	case *event.Decided:
+		if !from(Proposed) && (!from(Held) || d.Decision != event.Deny) {
+			return
+		}
+		t.decide(&a, d, seq)
+		t.run(e.Time)
+	case *event.Approval:
+		if !from(Held) || a.Hold.Approval != d.ID {
+			return
+		}
+		a.Phase, a.Reply = Proposed, d
+		if d.Args != nil {
+			a.Edited = d.Args
+		}
+		t.run(e.Time)
+	case *event.Started:
+		if !from(Allowed) {
+			return
+		}
+		a.Phase = Started
+	case *event.Executed:
+		if !from(Allowed, Started, Resolved) {
+			return
+		}
+		a.Phase, a.Outcome, a.Check = Executed, d, nil
+	case *event.Verified:
+		if !from(Executed) {
+			return
+		}
+		a.Phase, a.Check = Closed, d
+		if a.Outcome != nil && a.Outcome.InDoubt {
+			a.Phase = InDoubt
+		}
+	case *event.Resolved:
+		if !from(InDoubt) {
+			return
+		}
+		a.Phase, a.Resolution = Resolved, d
+	default:
+		return
+	}
+	a.Time = e.Time
+	t.Open[i] = &a
+	if a.Phase == Closed {
+		t.close(i)
+	}
+}
+
+func (t *Task) decide(a *Action, d *event.Decided, seq uint64) {
+	counted := a.Hold != nil || a.Origin != event.FromModel || a.Final
+	// Facts serve one decision: after a hold they are fetched again.
+	a.Decision, a.DecidedAt, a.Lookups = d, seq, nil
+	switch d.Decision {
+	case event.Allow:
+		a.Phase = Allowed
+		if a.Final {
+			a.Phase = Executed
+		}
+	case event.NeedsConfirmation, event.NeedsApproval:
+		a.Phase, a.Hold, a.Reply = Held, d, nil
+	default:
+		a.Phase, counted = Closed, true
+	}
+	if !counted {
+		t.Spend.ToolCalls++
+	}
+}
+
+func (t *Task) close(i int) {
+	a := t.Open[i]
+	t.Open = slices.Delete(t.Open, i, i+1)
+	if a.Origin == event.FromHarness {
+		if p := t.index(a.Parent); p >= 0 {
+			parent := *t.Open[p]
+			parent.Lookups = append(slices.Clip(parent.Lookups), a)
+			t.Open[p] = &parent
+		}
+		return
+	}
+	t.Done = append(t.Done, a)
+	if a.Final && a.Status() == event.OK {
+		t.Answer = &t.Turns[len(t.Turns)-1].Text
+	}
+	if !slices.ContainsFunc(t.Open, func(a *Action) bool { return a.Origin == event.FromModel }) {
+		t.Streak = t.Streak.after(t.lastTurn())
+	}
+}
+
+// lastTurn returns the closed actions of the latest turn.
+func (t *Task) lastTurn() []*Action {
+	i := len(t.Done)
+	for i > 0 && t.Done[i-1].TurnNumber == t.Spend.Turns {
+		i--
+	}
+	return t.Done[i:]
+}
+
+// Add sums usage.
+func Add(a, b event.Usage) event.Usage {
+	return event.Usage{
+		InputTokens: a.InputTokens + b.InputTokens, CachedInputTokens: a.CachedInputTokens + b.CachedInputTokens,
+		OutputTokens: a.OutputTokens + b.OutputTokens, CostUSD: a.CostUSD + b.CostUSD, CostUnknown: a.CostUnknown || b.CostUnknown,
+	}
+}

@@ -1,0 +1,89 @@
+package task
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/rein-harness/rein/internal/event"
+)
+
+// Ending returns the task's end as the log supports it. The model's words have no say in it.
+func (t *Task) Ending() *event.Finished {
+	end := &event.Finished{Usage: t.Spend, Report: t.account()}
+	r := &end.Report
+	if t.Answer != nil {
+		end.Answer = *t.Answer
+	}
+	stop := t.Stop
+	for _, a := range t.Open {
+		if a.Phase == InDoubt {
+			stop = Escalate(event.CodeUnknownEffect, "It is not known whether %s took effect, so it will not be tried again.", a.Tool)
+			r.Needs = append(r.Needs, fmt.Sprintf("Find out whether %s took effect, and record it: rein resolve %s %s --happened (or --did-not-happen)", a.Tool, t.Task, a.ID))
+		}
+	}
+	switch {
+	case stop != nil:
+		end.Status, r.StopReason, r.Message = stop.Status, stop.Code, stop.Reason
+	case len(r.NotDone) > 0:
+		end.Status, r.StopReason, r.Message = event.Incomplete, event.CodeAnswered, "The agent answered, but not all that it tried was done."
+	default:
+		end.Status, r.StopReason, r.Message = event.Completed, event.CodeAnswered, "The answer passed its checks."
+	}
+	if end.Status == event.Escalated {
+		r.Message += " The task has been handed to a person."
+		if len(r.Needs) == 0 {
+			r.Needs = []string{fmt.Sprintf("Decide whether the task should go on: rein resume %s%s, or rein cancel %s", t.Task, raise[stop.Code], t.Task)}
+		}
+	}
+	if t.Spend.CostUnknown {
+		r.Notes = append(r.Notes, "The cost is unknown, because the model has no price. The token limit bounded the task.")
+	}
+	return end
+}
+
+var raise = map[string]string{
+	event.CodeMaxTurns: " --max-turns N", event.CodeMaxToolCalls: " --max-tool-calls N", event.CodeMaxDuration: " --max-duration D",
+	event.CodeMaxTaskTokens: " --max-task-tokens N", event.CodeMaxCost: " --max-cost-usd N",
+}
+
+// account sorts the task's actions into done and not done.
+func (t *Task) account() event.Report {
+	var r event.Report
+	// The latest turn in which each effect key, and each tool, succeeded.
+	effects, tools := map[string]int{}, map[string]int{}
+	for _, a := range t.Done {
+		if a.Succeeded() && !a.Final {
+			effects[a.Decision.Effect], tools[a.Tool] = a.TurnNumber, a.TurnNumber
+		}
+	}
+	for _, a := range slices.Concat(t.Done, t.Open) {
+		if a.Final || a.Origin != event.FromModel || a.Decision == nil {
+			continue
+		}
+		// Without a key, a sibling's success is no repair: it was asked for alongside, not instead.
+		repaired := tools[a.Tool] > a.TurnNumber
+		if key := a.Decision.Effect; key != "" {
+			repaired = effects[key] > a.TurnNumber || effects[key] == a.TurnNumber && a.Status() == event.Failed
+		}
+		item := event.Item{Action: a.ID, Tool: a.Tool, Effect: a.Decision.Effect, Status: cmp.Or(a.Status(), event.Unknown), Reason: a.Reason()}
+		switch {
+		case a.Succeeded():
+			if !a.Decision.Read {
+				r.Done = append(r.Done, item)
+			}
+		case a.undone() && (!repaired || a.Phase == InDoubt):
+			r.NotDone = append(r.NotDone, item)
+		}
+	}
+	return r
+}
+
+// undone reports whether an action that did not succeed leaves work undone.
+// A read does so only if it got no answer: a refusal is an answer.
+func (a *Action) undone() bool {
+	if !a.Decision.Read {
+		return true
+	}
+	return a.Outcome != nil && a.Outcome.Status == event.Failed && a.Outcome.Code != event.CodeRefused
+}
