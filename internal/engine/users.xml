@@ -1,0 +1,48 @@
+<!-- Rein writes this file at each start, with new passwords. -->
+<clickhouse>
+  <profiles>
+    <default>
+      <log_queries>0</log_queries>
+      <query_profiler_real_time_period_ns>0</query_profiler_real_time_period_ns>
+      <query_profiler_cpu_time_period_ns>0</query_profiler_cpu_time_period_ns>
+      <memory_profiler_step>0</memory_profiler_step>
+    </default>
+    <reader>
+      <!-- Not 1, which also refuses the settings that the driver sends. -->
+      <readonly>2</readonly>
+      <cancel_http_readonly_queries_on_client_close>1</cancel_http_readonly_queries_on_client_close>
+    </reader>
+  </profiles>
+  <users>
+    <!-- The start-up query logs in as this user, and cannot give a password. -->
+    <default>
+      <no_password/>
+      <networks><ip>127.0.0.1</ip><ip>::1</ip></networks>
+      <profile>default</profile>
+      <grants>
+        <query>GRANT SYSTEM LISTEN ON *.*</query>
+        <query>GRANT SELECT ON system.numbers</query>
+      </grants>
+    </default>
+    <writer>
+      <password_sha256_hex>{{.WriterHash}}</password_sha256_hex>
+      <networks><ip>127.0.0.1</ip></networks>
+      <profile>default</profile>
+      <grants>
+        <query>GRANT ALL ON rein.*</query>
+        <query>GRANT TABLE ENGINE ON ReplacingMergeTree</query>
+        <query>GRANT SELECT ON system.*</query>
+      </grants>
+    </writer>
+    <reader>
+      <password_sha256_hex>{{.ReaderHash}}</password_sha256_hex>
+      <networks><ip>127.0.0.1</ip></networks>
+      <profile>reader</profile>
+      <grants>
+        <query>GRANT SELECT ON rein.*</query>
+        <query>GRANT SELECT ON system.numbers</query>
+        <query>GRANT SELECT ON system.parts</query>
+      </grants>
+    </reader>
+  </users>
+</clickhouse>

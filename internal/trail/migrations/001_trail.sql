@@ -1,0 +1,174 @@
+-- The sort key ends in the event's place in the log, so copies of one event collapse in a merge.
+CREATE TABLE IF NOT EXISTS rein.events (
+    time DateTime64(6, 'UTC'),
+    id String CODEC(NONE),
+    type LowCardinality(String),
+    source LowCardinality(String),
+    specversion LowCardinality(String),
+    tenant LowCardinality(String),
+    user String,
+    task_id String,
+    conversation_id String,
+    agent LowCardinality(String),
+    agent_version LowCardinality(String),
+    action_id String,
+    data String,
+    salt String CODEC(NONE),
+    payload_hash FixedString(32) CODEC(NONE),
+    problem String,
+    log LowCardinality(String),
+    partition UInt16,
+    seq UInt64,
+    position UInt32,
+
+    -- Copied from the payload, so that common queries parse no JSON.
+    tool LowCardinality(String),
+    origin LowCardinality(String),
+    decision LowCardinality(String),
+    rule LowCardinality(String),
+    status LowCardinality(String),
+    verdict LowCardinality(String),
+    -- Where the args or the result lie in data. ClickHouse's JSON functions would respell
+    -- their numbers, and give up on the whole payload over one that is out of range.
+    value_start UInt32,
+    value_length UInt32,
+
+    INDEX by_seq seq TYPE minmax GRANULARITY 1
+)
+ENGINE = ReplacingMergeTree
+PARTITION BY toYYYYMM(time)
+PRIMARY KEY (tenant, task_id)
+ORDER BY (tenant, task_id, log, seq, position, partition)
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 30;
+
+CREATE TABLE IF NOT EXISTS rein.packs (
+    log LowCardinality(String),
+    partition UInt16,
+    seq UInt64,
+    service LowCardinality(String),
+    epoch UInt64,
+    number UInt64,
+    prev FixedString(32) CODEC(NONE),
+    hash FixedString(32) CODEC(NONE),
+    certificate LowCardinality(String),
+    signature FixedString(64) CODEC(NONE),
+    events UInt32
+)
+ENGINE = ReplacingMergeTree
+ORDER BY (log, partition, seq)
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 30;
+
+-- Rows are large, so a granule is cut by bytes long before it has many.
+CREATE TABLE IF NOT EXISTS rein.payloads (
+    time DateTime('UTC') DEFAULT now(),
+    tenant LowCardinality(String),
+    task_id String,
+    sha256 String,
+    body String CODEC(ZSTD(1))
+)
+ENGINE = ReplacingMergeTree
+ORDER BY (tenant, task_id, sha256)
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 30,
+    index_granularity = 8, merge_max_block_size = 8;
+
+-- The views use only aggregates that a second copy of an event cannot change, so they need no FINAL.
+CREATE VIEW IF NOT EXISTS rein.actions AS
+WITH
+    bitShiftLeft(e.seq, 20) + e.position AS place,
+    substring(e.data, e.value_start + 1, e.value_length) AS value,
+    if(e.value_length = 0, e.data,
+       concat(substring(e.data, 1, e.value_start), '0', substring(e.data, e.value_start + e.value_length + 1))) AS fields,
+    e.type = 'rein.action.proposed.v1' AS is_proposed,
+    e.type = 'rein.action.decided.v1' AS is_decided,
+    e.type = 'rein.approval.given.v1' AS is_answer,
+    e.type = 'rein.action.executed.v1' AS is_executed,
+    e.type = 'rein.action.verified.v1' AS is_verified,
+    is_decided AND e.decision = 'deny' AS is_denial,
+    is_decided AND e.decision IN ('needs_confirmation', 'needs_approval') AS is_hold,
+    -- The high bits rank the kinds of event, and among equals the last wins.
+    bitShiftLeft(toUInt64(is_hold), 62) + place AS hold_first,
+    bitShiftLeft(toUInt64(is_denial), 63) + hold_first AS denial_first,
+    bitShiftLeft(toUInt64(is_verified), 62) + place AS verified_first,
+    maxIf(place, is_answer) > maxIf(place, is_hold) AS answered,
+    argMaxIf(fields, denial_first, is_decided) AS ruling,
+    argMaxIf(fields, place, is_proposed) AS proposal,
+    argMaxIf(fields, place, is_executed) AS outcome
+SELECT
+    min(e.time) AS time,
+    e.tenant AS tenant,
+    any(e.user) AS user,
+    e.task_id AS task_id,
+    any(e.conversation_id) AS conversation_id,
+    e.action_id AS action_id,
+    any(e.agent) AS agent,
+    any(e.agent_version) AS agent_version,
+    anyIf(e.origin, is_proposed) AS origin,
+    JSONExtractString(proposal, 'purpose') AS purpose,
+    JSONExtractString(proposal, 'parent') AS parent,
+    anyIf(e.tool, is_proposed) AS tool,
+    -- An allow with no args of its own runs the proposed ones, whatever a hold before it said.
+    coalesce(nullIf(argMaxIf(value, place, is_decided AND (e.value_length > 0 OR e.decision = 'allow')), ''),
+             anyIf(value, is_proposed)) AS args,
+    argMaxIf(e.decision, hold_first, is_decided) AS decision,
+    argMaxIf(e.rule, denial_first, is_decided) AS rule,
+    JSONExtractString(ruling, 'reason') AS reason,
+    JSONExtractString(ruling, 'source') AS source,
+    multiIf(NOT max(is_hold), '',
+            max(is_denial AND e.rule = 'approval_expired'), 'expired',
+            answered, if(argMaxIf(e.decision, place, is_answer) = 'approve', 'approved', 'rejected'),
+            max(is_denial), '',
+            'pending') AS approval_status,
+    if(answered, JSONExtractString(argMaxIf(fields, place, is_answer), 'by'), '') AS approver,
+    argMaxIf(JSONExtractString(fields, 'effect'), place, is_decided AND position(fields, '"effect":') > 0) AS effect,
+    argMaxIf(JSONExtractString(fields, 'idempotency_key'), place, is_decided AND position(fields, '"idempotency_key":') > 0) AS idempotency_key,
+    if(max(is_denial), 'denied', argMaxIf(e.status, verified_first, is_executed OR is_verified)) AS status,
+    JSONExtractString(outcome, 'code') AS code,
+    JSONExtractString(outcome, 'reason') AS error,
+    argMaxIf(value, place, is_executed) AS result,
+    JSONExtractString(outcome, 'stored', 'sha256') AS result_sha256,
+    argMaxIf(e.verdict, place, is_verified) AS verdict,
+    JSONExtractString(argMaxIf(fields, place, is_verified), 'reason') AS verdict_reason,
+    max(if(is_executed, JSONExtractUInt(fields, 'attempts'), 0)) AS attempts,
+    max(if(is_executed, JSONExtractFloat(fields, 'duration_ms'), 0)) AS duration_ms,
+    dateDiff('microsecond', min(e.time), max(e.time)) / 1000 AS elapsed_ms
+FROM rein.events AS e
+WHERE e.action_id != '' AND e.problem = ''
+GROUP BY e.tenant, e.task_id, e.action_id;
+
+CREATE VIEW IF NOT EXISTS rein.tasks AS
+WITH
+    bitShiftLeft(e.seq, 20) + e.position AS place,
+    e.type = 'rein.task.admitted.v1' AS is_admitted,
+    e.type = 'rein.task.finished.v1' AS is_finished,
+    maxIf(place, is_finished) > maxIf(place, is_admitted OR e.type = 'rein.task.resumed.v1') AS ended,
+    argMaxIf(e.data, place, is_finished) AS last_end,
+    if(ended, last_end, '') AS ending
+SELECT
+    e.tenant AS tenant,
+    any(e.user) AS user,
+    e.task_id AS task_id,
+    any(e.conversation_id) AS conversation_id,
+    any(e.agent) AS agent,
+    any(e.agent_version) AS agent_version,
+    multiIf(ended, argMaxIf(e.status, place, is_finished),
+            maxIf(place, e.type = 'rein.task.waiting.v1') = max(place), 'waiting',
+            'running') AS status,
+    JSONExtractString(argMaxIf(e.data, place, is_admitted), 'input') AS input,
+    JSONExtractString(ending, 'answer') AS answer,
+    JSONExtractString(ending, 'report', 'stop_reason') AS stop_reason,
+    JSONExtractRaw(ending, 'report') AS report,
+    JSONExtractRaw(last_end, 'usage') AS usage,
+    JSONExtractUInt(usage, 'turns') AS turns,
+    JSONExtractUInt(usage, 'tool_calls') AS tool_calls,
+    JSONExtractUInt(usage, 'input_tokens') AS input_tokens,
+    JSONExtractUInt(usage, 'cached_input_tokens') AS cached_input_tokens,
+    JSONExtractUInt(usage, 'output_tokens') AS output_tokens,
+    JSONExtractFloat(usage, 'cost_usd') AS cost_usd,
+    toBool(JSONExtractBool(usage, 'cost_unknown')) AS cost_unknown,
+    min(e.time) AS started,
+    if(ended, argMaxIf(e.time, place, is_finished), NULL) AS finished,
+    dateDiff('microsecond', started, finished) / 1000 AS duration_ms,
+    e.log AS log
+FROM rein.events AS e
+WHERE e.task_id != '' AND e.problem = '' AND e.type NOT IN ('rein.task.restored.v1', 'rein.input.refused.v1')
+GROUP BY e.tenant, e.task_id, e.log;
