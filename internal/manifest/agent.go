@@ -25,6 +25,8 @@ type Agent struct {
 	// Model is nil when neither the manifest nor the bundle names one.
 	Model  *Model
 	Limits event.Limits
+	// CostStated is set when the manifest itself bounds spend, so that every model needs a price.
+	CostStated bool
 	// Tools holds every defined tool. Offered holds those that the model sees, in the order of allow.
 	Tools   map[string]*Tool
 	Offered []*Tool

@@ -1,0 +1,63 @@
+package expr
+
+// Kind is a type of JSON value.
+type Kind int
+
+// The kinds. Any is a value whose kind is only known when the expression runs.
+const (
+	Any Kind = iota
+	Bool
+	Number
+	String
+	List
+	Object
+	timestamp
+)
+
+// String names the kind, with its article.
+func (k Kind) String() string {
+	return [...]string{"any value", "a bool", "a number", "a string", "a list", "an object", "a timestamp"}[k]
+}
+
+// Shape is what is known of a value before there is one. The zero Shape is any value.
+// Shapes may form cycles.
+type Shape struct {
+	Kind Kind
+	// Fields are an object's known fields. If Closed is set, it has no others.
+	Fields map[string]*Shape
+	Closed bool
+	// Item is the shape of a list's items. It may be nil.
+	Item *Shape
+}
+
+// Scope says what an expression may read besides principal, task, history and now.
+type Scope struct {
+	// Name tells this scope from the others of one expression, in messages.
+	Name string
+	// Args and Result are nil where there is none.
+	Args, Result *Shape
+	Facts        map[string]*Shape
+	// AnyFacts lets an expression name facts that are not in Facts.
+	AnyFacts bool
+}
+
+func record(fields map[string]*Shape) *Shape {
+	return &Shape{Kind: Object, Fields: fields, Closed: true}
+}
+
+var (
+	textShape      = &Shape{Kind: String}
+	principalShape = record(map[string]*Shape{"tenant": textShape, "user": textShape, "roles": {Kind: List, Item: textShape}})
+	taskShape      = record(map[string]*Shape{"id": textShape, "conversation": textShape, "input": textShape})
+	historyShape   = &Shape{Kind: List, Item: record(map[string]*Shape{
+		"task": textShape, "tool": textShape, "args": {}, "result": {}, "time": {Kind: timestamp},
+	})}
+)
+
+// variables maps the name of each variable to its shape, which is nil if the scope lacks it.
+func (s Scope) variables() map[string]*Shape {
+	return map[string]*Shape{
+		"args": s.Args, "result": s.Result, "facts": {Kind: Object, Fields: s.Facts, Closed: !s.AnyFacts},
+		"principal": principalShape, "task": taskShape, "history": historyShape, "now": {Kind: timestamp},
+	}
+}

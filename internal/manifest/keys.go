@@ -1,0 +1,55 @@
+package manifest
+
+// section lists the keys of one kind of mapping. To add a key, list it here, read it where the
+// section is compiled, and describe it in schemas/manifest.schema.json and docs/manifest.md.
+type section struct {
+	keys []string
+	// unsupported keys belong to the format, but name features that this version lacks.
+	unsupported []string
+}
+
+var (
+	agentKeys = section{
+		keys:        []string{"name", "instructions", "model", "turn_policy", "tools", "rules", "answer", "limits", "webhook"},
+		unsupported: []string{"scope", "quality_gates", "observability"},
+	}
+	modelKeys = section{keys: []string{
+		"provider", "name", "base_url", "api_key", "max_output_tokens", "timeout", "stream",
+		"structured_output", "price", "params", "fallback", "turns",
+	}}
+	priceKeys  = section{keys: []string{"input", "cached_input", "cache_write", "output"}}
+	turnKeys   = section{keys: []string{"calls", "answer"}}
+	callKeys   = section{keys: []string{"tool", "args"}}
+	policyKeys = section{
+		keys: []string{
+			"max_turns", "max_tool_calls", "max_duration", "max_task_tokens", "max_cost_usd",
+			"max_retries", "max_parallel_tools", "max_same_failure", "approval_timeout",
+		},
+		unsupported: []string{"max_files_changed"},
+	}
+	toolsKeys = section{keys: []string{"allow", "deny", "define"}, unsupported: []string{"mcp"}}
+	toolKeys  = section{
+		keys: []string{
+			"description", "read_only", "idempotent", "risk", "input", "output", "inject", "facts",
+			"requires_confirmation", "requires_approval", "effect", "effect_lifetime", "reconcile", "preview",
+			"verify", "timeout", "retry", "allowed_roles", "allowed_tenants", "rate_limit", "concurrency",
+			"http", "result",
+		},
+		unsupported: []string{"command", "worker", "agent", "compensate", "audit_level", "untrusted_output"},
+	}
+	lookupKeys      = section{keys: []string{"tool", "args"}}
+	reconcileKeys   = section{keys: []string{"tool", "args", "happened", "settle"}}
+	checkKeys       = section{keys: []string{"expect", "reason"}}
+	httpKeys        = section{keys: []string{"method", "url", "headers"}}
+	rateKeys        = section{keys: []string{"max", "every", "per"}}
+	concurrencyKeys = section{keys: []string{"max", "per"}}
+	ruleKeys        = section{keys: []string{"id", "tools", "when", "then", "reason"}}
+	answerKeys      = section{keys: []string{"schema", "checks"}}
+	limitKeys       = section{keys: []string{"id", "per", "tools", "max", "every", "sum", "concurrent", "max_cost_usd"}}
+	webhookKeys     = section{keys: []string{"url", "secret"}}
+
+	// unsupportedTools are the built-in workspace tools. A manifest may define its own of these names.
+	unsupportedTools = []string{"read_file", "write_file", "delete_file", "run_tests", "git_diff", "network_request"}
+)
+
+const notSupported = "not supported by this version"

@@ -1,0 +1,187 @@
+package manifest
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/rein-harness/rein/internal/event"
+	"github.com/rein-harness/rein/internal/expr"
+	"github.com/rein-harness/rein/internal/spelling"
+)
+
+// definition is a tool while it is being compiled.
+type definition struct {
+	*Tool
+	node   *node
+	denied bool
+	// given is the shape of the arguments that a caller gives, and scope adds the injected ones.
+	given, result *expr.Shape
+	scope         expr.Scope
+	// needs holds the references to the tools that must run before this one is decided.
+	needs []*node
+}
+
+var toolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+
+func (c *compiler) toolbox(n *node) {
+	c.mapping(n, toolsKeys)
+	// Tools refer to one another, so all are declared before any is completed.
+	for _, item := range c.entries(n.get("define")) {
+		c.declare(item)
+	}
+	for _, item := range c.list(n.get("deny")) {
+		if d := c.byName[c.words(item)]; d != nil {
+			d.denied = true
+		}
+	}
+	for _, item := range c.list(n.get("allow")) {
+		denied := slices.ContainsFunc(c.list(n.get("deny")), func(deny *node) bool { return deny.text == item.text })
+		if denied {
+			continue
+		}
+		if d := c.defined(item); d != nil && !d.Allowed {
+			d.Allowed = true
+			c.agent.Offered = append(c.agent.Offered, d.Tool)
+		}
+	}
+	for _, d := range c.tools {
+		c.complete(d)
+	}
+	c.refuseToolCycles()
+}
+
+// defined gives the tool that n names, or nil.
+func (c *compiler) defined(n *node) *definition {
+	name := c.words(n)
+	d := c.byName[name]
+	switch {
+	case d != nil || name == "":
+	case slices.Contains(unsupportedTools, name):
+		c.fail(n, "the built-in tool %q is %s", name, notSupported)
+	default:
+		c.fail(n, "no tool %q is defined%s", name, spelling.Hint(name, slices.Sorted(maps.Keys(c.byName))))
+	}
+	return d
+}
+
+// declare compiles what other tools need to know of this one.
+func (c *compiler) declare(n *node) {
+	if !toolName.MatchString(n.key) {
+		c.fail(n, `a tool's name is 1 to 64 letters, digits, "_" or "-"`)
+	}
+	if n.key == event.AnswerTool {
+		c.fail(n, "this name is reserved for the final answer")
+	}
+	c.mapping(n, toolKeys)
+	d := &definition{node: n, Tool: &Tool{Name: n.key, Source: c.source(n), ReadOnly: c.flag(n.get("read_only"))}}
+	var injected []string
+	for _, item := range c.entries(n.get("inject")) {
+		injected = append(injected, item.key)
+	}
+	d.Input = c.inputSchema(n, injected)
+	d.given = d.Input.shape(true)
+	args := &expr.Shape{Kind: expr.Object, Closed: d.given.Closed, Fields: map[string]*expr.Shape{}}
+	maps.Copy(args.Fields, d.given.Fields)
+	for _, name := range injected {
+		args.Fields[name] = &expr.Shape{}
+	}
+	d.scope = expr.Scope{Name: d.Name, Args: args}
+	if output := n.get("output"); output != nil {
+		d.Output = c.schema(output, nil)
+	}
+	d.result = d.Output.shape(false)
+	c.tools, c.byName[d.Name], c.agent.Tools[d.Name] = append(c.tools, d), d, d.Tool
+}
+
+func (c *compiler) complete(d *definition) {
+	n := d.node
+	d.Description = c.text(n.get("description"))
+	d.Idempotent = c.flag(n.get("idempotent"))
+	d.Retries = c.count(n.get("retry"), -1, 0)
+	if d.Timeout = c.duration(n.get("timeout"), 30*time.Second, time.Millisecond); d.Timeout > time.Hour {
+		c.mustBe(n.get("timeout"), "at most 1h")
+	}
+	for _, item := range c.filledList(n.get("allowed_roles")) {
+		d.AllowedRoles = append(d.AllowedRoles, c.words(item))
+	}
+	for _, item := range c.filledList(n.get("allowed_tenants")) {
+		d.AllowedTenants = append(d.AllowedTenants, c.words(item))
+	}
+	// Injection comes first, since a fact's arguments may read what it adds.
+	d.Inject = c.bindings(n.get("inject"), expr.Scope{Args: d.given})
+	c.facts(d)
+	c.requirements(d)
+	c.effect(d)
+	if preview := n.get("preview"); c.mapping(preview, lookupKeys, "tool") {
+		d.Preview = new(c.lookup(preview, d.scope))
+		d.needs = append(d.needs, preview.get("tool"))
+	}
+	checked := d.scope
+	checked.Result = d.result
+	d.Verify = c.checks(n.get("verify"), checked)
+	c.toolQuotas(d)
+	c.backend(d)
+}
+
+func (c *compiler) effect(d *definition) {
+	n := d.node
+	if d.ReadOnly {
+		for _, key := range []string{"effect", "effect_lifetime", "reconcile"} {
+			if stated := n.get(key); stated != nil {
+				c.fail(stated, "applies only to a write, and this tool is read_only")
+			}
+		}
+		return
+	}
+	d.Effect = c.expression(n.get("effect"), expr.String, d.scope)
+	lifetime := n.get("effect_lifetime")
+	if d.EffectLifetime = c.duration(lifetime, 0, time.Millisecond); lifetime != nil && n.get("effect") == nil {
+		c.fail(lifetime, `needs "effect"`)
+	}
+	if r := n.get("reconcile"); c.mapping(r, reconcileKeys, "tool", "happened") {
+		d.Reconcile = &Reconcile{Lookup: c.lookup(r, d.scope), Settle: c.duration(r.get("settle"), 30*time.Second, 0)}
+		answered := d.scope
+		answered.Result = c.resultOf(r)
+		d.Reconcile.Happened = c.expression(r.get("happened"), expr.Bool, answered)
+	}
+}
+
+func (c *compiler) backend(d *definition) {
+	n := d.node
+	http, result := n.get("http"), n.get("result")
+	d.HTTP = c.http(http, d)
+	d.Result = c.expression(result, expr.Any, d.scope)
+	unsupported := n.get("command") != nil || n.get("worker") != nil || n.get("agent") != nil
+	switch {
+	case http != nil && result != nil:
+		c.fail(result, `a tool has either "http" or "result", not both`)
+	case http == nil && result == nil && !unsupported:
+		c.fail(n, `needs "http" or "result"`)
+	}
+}
+
+func (t *Tool) readsHistory() bool {
+	all := []*expr.Expr{t.Effect}
+	bindings := slices.Clone(t.Inject)
+	for _, f := range t.Facts {
+		bindings = append(bindings, f.Args...)
+	}
+	if t.Preview != nil {
+		bindings = append(bindings, t.Preview.Args...)
+	}
+	if t.Reconcile != nil {
+		bindings, all = append(bindings, t.Reconcile.Args...), append(all, t.Reconcile.Happened)
+	}
+	for _, b := range bindings {
+		all = append(all, b.Value)
+	}
+	for _, r := range t.Rules {
+		all = append(all, r.When)
+	}
+	for _, q := range t.Quotas {
+		all = append(all, q.Sum)
+	}
+	return slices.ContainsFunc(all, (*expr.Expr).ReadsHistory)
+}
