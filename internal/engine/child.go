@@ -99,6 +99,9 @@ func runLibrary(path string, args ...string) error {
 		return err
 	}
 	defer runtime.KeepAlive(argv)
+	if err := confine("."); err != nil {
+		return err
+	}
 	// ClickHouse's handlers would replace those of the Go runtime.
 	handleSignals(0)
 	return errors.New(resultError(commandLine(int32(len(args)), &argv[0]))) //nolint:gosec // a handful of arguments

@@ -6,6 +6,7 @@
   <access_control_improvements>
     <select_from_system_db_requires_grant>true</select_from_system_db_requires_grant>
     <select_from_information_schema_requires_grant>true</select_from_information_schema_requires_grant>
+    <settings_constraints_replace_previous>true</settings_constraints_replace_previous>
   </access_control_improvements>
 
   <!-- The engine shares the machine with the agents, so pools and caches are small. -->

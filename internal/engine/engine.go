@@ -33,6 +33,8 @@ type Engine struct {
 	stop    context.CancelFunc
 	stopped chan struct{}
 	pid     atomic.Int64
+	// answered says that the current child has answered a probe.
+	answered atomic.Bool
 
 	mu sync.Mutex
 	// failures counts the children that ended without ever answering, and failure is why the last did.
@@ -71,6 +73,9 @@ func Start(ctx context.Context, dir string, log *slog.Logger) (*Engine, error) {
 	})
 	if err != nil {
 		return nil, err
+	}
+	if !canConfine() {
+		log.Debug("without Landlock, the audit engine's logins can read this user's files")
 	}
 	ctx, e.stop = context.WithCancel(context.WithoutCancel(ctx))
 	go e.supervise(ctx)

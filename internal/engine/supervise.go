@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -30,11 +31,11 @@ const (
 func (e *Engine) supervise(ctx context.Context) {
 	defer close(e.stopped)
 	for backoff := minBackoff; ; backoff = min(2*backoff, maxBackoff) {
-		answered, err := e.runOnce(ctx)
+		err := e.runOnce(ctx)
 		if ctx.Err() != nil {
 			return
 		}
-		if answered {
+		if e.answered.Swap(false) {
 			backoff = minBackoff
 		} else {
 			e.mu.Lock()
@@ -50,15 +51,15 @@ func (e *Engine) supervise(ctx context.Context) {
 	}
 }
 
-// runOnce runs a child to its end. It returns whether the child ever answered, and why it ended.
-func (e *Engine) runOnce(ctx context.Context) (answered bool, err error) {
+// runOnce runs a child to its end. It returns why the child ended.
+func (e *Engine) runOnce(ctx context.Context) error {
 	self, err := os.Executable()
 	if err != nil {
-		return false, err
+		return err
 	}
 	line, err := json.Marshal(e.settings)
 	if err != nil {
-		return false, err
+		return err
 	}
 	ctx, kill := context.WithCancelCause(ctx)
 	defer kill(nil)
@@ -69,50 +70,54 @@ func (e *Engine) runOnce(ctx context.Context) (answered bool, err error) {
 	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	lifeline, err := child.StdinPipe()
 	if err != nil {
-		return false, err
+		return err
 	}
 	if err := child.Start(); err != nil {
-		return false, err
+		return err
 	}
 	e.pid.Store(int64(child.Process.Pid))
 	// A write fails only if the child is dead, which Wait reports.
 	_, _ = lifeline.Write(append(line, '\n'))
 
-	watched := make(chan bool)
-	go func() { watched <- e.watch(ctx, kill) }()
+	var watcher sync.WaitGroup
+	watcher.Go(func() { e.watch(ctx, kill) })
 	err = child.Wait()
 	e.pid.Store(0)
 	if err == nil {
 		err = errors.New("it exited")
 	}
 	kill(err)
-	answered, err = <-watched, context.Cause(ctx)
+	watcher.Wait()
+	err = context.Cause(ctx)
 	if said := strings.TrimSpace(string(output)); said != "" {
 		err = fmt.Errorf("%w: %s", err, said)
 	}
-	return answered, err
+	return err
 }
 
 // watch probes the child until ctx ends, and kills it if it stops answering.
-func (e *Engine) watch(ctx context.Context, kill context.CancelCauseFunc) (answered bool) {
-	for missed, limit := 0, maxMissedAtStart; missed < limit; {
+func (e *Engine) watch(ctx context.Context, kill context.CancelCauseFunc) {
+	for missed := 0; missed < maxMissed || missed < maxMissedAtStart && !e.answered.Load(); {
 		select {
 		case <-ctx.Done():
-			return answered
+			return
 		case <-time.After(probeEvery):
 		}
 		if missed++; e.ping(ctx) == nil {
-			answered, missed, limit = true, 0, maxMissed
+			missed = 0
 		}
 	}
 	kill(errors.New("it did not answer"))
-	return answered
 }
 
 func (e *Engine) ping(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, probeEvery)
 	defer cancel()
-	return e.probe.Ping(ctx)
+	err := e.probe.Ping(ctx)
+	if err == nil {
+		e.answered.Store(true)
+	}
+	return err
 }
 
 // childEnviron passes on only what the loader needs, so model keys and tokens stay behind.

@@ -7,9 +7,21 @@
       <query_profiler_cpu_time_period_ns>0</query_profiler_cpu_time_period_ns>
       <memory_profiler_step>0</memory_profiler_step>
     </default>
+    <start_up>
+      <!-- The start-up query holds the one session, so nobody else can log in as its user. -->
+      <max_sessions_for_user>1</max_sessions_for_user>
+    </start_up>
     <reader>
-      <!-- Not 1, which also refuses the settings that the driver sends. -->
-      <readonly>2</readonly>
+      <!-- Not 2: some settings name a file, which the library would read or write for any login. -->
+      <readonly>1</readonly>
+      <constraints>
+        <!-- The driver sends this one with a deadline. -->
+        <max_execution_time><changeable_in_readonly/></max_execution_time>
+        <max_block_size><changeable_in_readonly/></max_block_size>
+        <max_threads><changeable_in_readonly/></max_threads>
+        <final><changeable_in_readonly/></final>
+        <join_use_nulls><changeable_in_readonly/></join_use_nulls>
+      </constraints>
       <cancel_http_readonly_queries_on_client_close>1</cancel_http_readonly_queries_on_client_close>
     </reader>
   </profiles>
@@ -18,7 +30,7 @@
     <default>
       <no_password/>
       <networks><ip>127.0.0.1</ip><ip>::1</ip></networks>
-      <profile>default</profile>
+      <profile>start_up</profile>
       <grants>
         <query>GRANT SYSTEM LISTEN ON *.*</query>
         <query>GRANT SELECT ON system.numbers</query>
