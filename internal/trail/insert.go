@@ -36,7 +36,29 @@ type scratch struct {
 	buf    proto.Buffer
 }
 
-var scratches = sync.Pool{New: func() any { return &scratch{events: newEventRows(), packs: newPackRows()} }}
+// maxScratch is the largest buffer that is kept for the next insert.
+const maxScratch = 32 << 20
+
+// takeScratch does not use a sync.Pool, which the collector would empty between any two inserts.
+func (s *Store) takeScratch() *scratch {
+	select {
+	case m := <-s.spare:
+		m.events.columns.Reset()
+		m.packs.columns.Reset()
+		return m
+	default:
+		return &scratch{events: newEventRows(), packs: newPackRows()}
+	}
+}
+
+func (s *Store) keepScratch(m *scratch) {
+	if cap(m.buf.Buf) <= maxScratch {
+		select {
+		case s.spare <- m:
+		default:
+		}
+	}
+}
 
 // Insert stores commits of one partition, given in order, and returns once they are on disk.
 // log is the id of the stream that their sequences count in. What is already stored is left
@@ -84,9 +106,7 @@ func (s *Store) writer(of stream) *writer {
 }
 
 func (s *Store) insertMissing(ctx context.Context, log string, commits []pack.Commit, have stored) error {
-	m := scratches.Get().(*scratch)
-	m.events.columns.Reset()
-	m.packs.columns.Reset()
+	m := s.takeScratch()
 	for _, c := range commits {
 		if have.packs[c.Seq] {
 			continue
@@ -105,7 +125,7 @@ func (s *Store) insertMissing(ctx context.Context, log string, commits []pack.Co
 	if err := s.send(ctx, "packs", m.packs.columns, &m.buf); err != nil {
 		return err
 	}
-	// After an error the HTTP client may still be reading the buffer, so only success returns it.
-	scratches.Put(m)
+	// After an error the HTTP client may still be reading the buffer, so only success keeps it.
+	s.keepScratch(m)
 	return nil
 }

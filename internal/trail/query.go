@@ -69,7 +69,26 @@ func query(ctx context.Context, conn clickhouse.Conn, sql string) (*Table, error
 	if err := rows.Err(); err != nil {
 		return nil, err
 	}
+	if len(table.Columns) == 0 {
+		table.Columns = describe(ctx, conn, sql)
+	}
 	return table, nil
+}
+
+// describe names the columns of a SELECT, since over HTTP an empty result has none.
+// It returns none for other statements.
+func describe(ctx context.Context, conn clickhouse.Conn, sql string) (names []string) {
+	rows, err := conn.Query(ctx, "DESCRIBE ("+strings.TrimRight(sql, "; \t\r\n")+"\n)")
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = rows.Close() }()
+	for rows.Next() {
+		if row, err := scanRow(rows, rows.ColumnTypes()); err == nil {
+			names = append(names, fmt.Sprint(row[0]))
+		}
+	}
+	return names
 }
 
 func scanRow(rows driver.Rows, types []driver.ColumnType) ([]any, error) {

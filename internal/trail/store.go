@@ -15,8 +15,9 @@ const database = "rein"
 
 // Store is the trail in one ClickHouse. It is safe for concurrent use.
 type Store struct {
-	conn clickhouse.Conn
-	http bool
+	conn  clickhouse.Conn
+	http  bool
+	spare chan *scratch
 
 	mu      sync.Mutex
 	writers map[stream]*writer
@@ -29,7 +30,7 @@ func Open(dsn string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{conn: conn, http: protocol == clickhouse.HTTP, writers: map[stream]*writer{}}, nil
+	return &Store{conn: conn, http: protocol == clickhouse.HTTP, spare: make(chan *scratch, 2), writers: map[stream]*writer{}}, nil
 }
 
 // Close releases the store's connections.

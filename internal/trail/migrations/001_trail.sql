@@ -39,7 +39,9 @@ ENGINE = ReplacingMergeTree
 PARTITION BY toYYYYMM(time)
 PRIMARY KEY (tenant, task_id)
 ORDER BY (tenant, task_id, log, seq, position, partition)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 30;
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 30,
+    -- Each pass of merging costs almost as much CPU as the insert, so take more parts in fewer passes.
+    merge_selector_base = 16;
 
 CREATE TABLE IF NOT EXISTS rein.packs (
     log LowCardinality(String),
@@ -140,7 +142,11 @@ WITH
     bitShiftLeft(e.seq, 20) + e.position AS place,
     e.type = 'rein.task.admitted.v1' AS is_admitted,
     e.type = 'rein.task.finished.v1' AS is_finished,
-    maxIf(place, is_finished) > maxIf(place, is_admitted OR e.type = 'rein.task.resumed.v1') AS ended,
+    argMaxIf(e.status, place, is_finished) AS last_status,
+    -- As in the task's fold, a person's word reopens only an escalated task.
+    e.type IN ('rein.task.resumed.v1', 'rein.effect.resolved.v1', 'rein.task.stopping.v1') AS reopens,
+    reopens OR is_admitted OR e.type IN ('rein.action.decided.v1', 'rein.approval.given.v1') AS wakes,
+    maxIf(place, is_finished) > greatest(maxIf(place, is_admitted), if(last_status = 'escalated', maxIf(place, reopens), 0)) AS ended,
     argMaxIf(e.data, place, is_finished) AS last_end,
     if(ended, last_end, '') AS ending
 SELECT
@@ -150,8 +156,8 @@ SELECT
     any(e.conversation_id) AS conversation_id,
     any(e.agent) AS agent,
     any(e.agent_version) AS agent_version,
-    multiIf(ended, argMaxIf(e.status, place, is_finished),
-            maxIf(place, e.type = 'rein.task.waiting.v1') = max(place), 'waiting',
+    multiIf(ended, last_status,
+            maxIf(place, e.type = 'rein.task.waiting.v1') > maxIf(place, wakes), 'waiting',
             'running') AS status,
     JSONExtractString(argMaxIf(e.data, place, is_admitted), 'input') AS input,
     JSONExtractString(ending, 'answer') AS answer,
