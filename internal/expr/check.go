@@ -188,7 +188,7 @@ func (c *checker) field(e, operand ast.Expr, name string, bound locals) *Shape {
 	if !known && of.Closed {
 		c.fail(e, name, "%s has no field %q%s", path, name, spelling.Hint(name, slices.Sorted(maps.Keys(of.Fields))))
 	}
-	return shape
+	return of.inside(shape)
 }
 
 // pathOf names the value of e in a message.
@@ -198,6 +198,8 @@ func pathOf(e ast.Expr) string {
 		return e.AsIdent()
 	case e.Kind() == ast.SelectKind:
 		return pathOf(e.AsSelect().Operand()) + "." + e.AsSelect().FieldName()
+	case e.AsCall().FunctionName() == operators.OptSelect:
+		return fmt.Sprintf("%s.%v", pathOf(e.AsCall().Args()[0]), e.AsCall().Args()[1].AsLiteral())
 	case e.AsCall().FunctionName() == operators.Index:
 		return pathOf(e.AsCall().Args()[0]) + "[]"
 	default:
@@ -214,16 +216,16 @@ func (c *checker) call(e ast.Expr, bound locals) *Shape {
 		if !literal {
 			of := c.walk(args[0], bound)
 			if c.walk(args[1], bound); function == operators.Index {
-				return of.Item
+				return of.inside(of.Item)
 			}
-			return nil
+			return maybe(of.Item)
 		}
 		shape := c.field(e, args[0], string(name), bound)
 		if function == operators.Index {
 			return shape
 		}
 		c.tested[string(name)] = true
-		return nil
+		return maybe(shape)
 	case operators.In:
 		if name, literal := args[0].AsLiteral().(types.String); literal {
 			c.tested[string(name)] = true

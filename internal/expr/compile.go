@@ -61,7 +61,7 @@ func Compile(source string, want Kind, scopes ...Scope) (*Expr, error) {
 	}
 	e.facts = slices.Sorted(maps.Keys(facts))
 	if e.program, err = plan(lang, source, parsed.NativeRep()); err != nil {
-		return nil, Problems{{1, bounded(err).Error()}}
+		return nil, Problems{{1, plainTypes.Replace(bounded(err).Error())}}
 	}
 	return e, nil
 }
@@ -101,8 +101,8 @@ func plan(lang *language, source string, tree *ast.AST) (cel.Program, error) {
 		return nil, err
 	}
 	options := []cel.ProgramOption{
-		cel.EvalOptions(cel.OptOptimize),
-		cel.Functions(lang.numeric...), //nolint:staticcheck // the only option that can replace a standard operator
+		cel.EvalOptions(cel.OptOptimize), // which also finds a bad duration("...") now
+		cel.Functions(lang.own...),       //nolint:staticcheck // the only option that can replace a standard operator
 	}
 	if needsMeter(tree.Expr()) {
 		options = append(options, cel.CostTracking(meter{}), cel.CostLimit(maxCost))

@@ -1,7 +1,10 @@
 package expr
 
 import (
+	"strings"
+
 	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/functions"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
@@ -17,13 +20,44 @@ func needsMeter(e ast.Expr) bool {
 	needs := false
 	ast.PreOrderVisit(e, ast.NewExprVisitor(func(e ast.Expr) {
 		name := e.AsCall().FunctionName()
-		needs = needs || e.Kind() == ast.ComprehensionKind || quadratic[name] || name == "range" || name == "join" || name == "replace"
+		needs = needs || e.Kind() == ast.ComprehensionKind || quadratic[name] || name == "range"
 	}))
 	return needs
 }
 
 // quadratic holds the functions that compare each item of a list with each item of another.
 var quadratic = map[string]bool{"distinct": true, "hasAll": true, "hasAny": true, "hasOnly": true, "hasExactly": true}
+
+// prepaid guards the functions of which a single call can run far past the limit, since the meter
+// only charges for a call once it has returned.
+func prepaid(stock func(name string) functions.FunctionOp) []*functions.Overload {
+	var guarded []*functions.Overload
+	guard := func(name string, cost func(args []ref.Val) uint64) {
+		call := stock(name)
+		guarded = append(guarded, &functions.Overload{Operator: name, Function: func(args ...ref.Val) ref.Val {
+			if cost(args) > maxCost {
+				return types.NewErr("%s would exceed the cost limit", name)
+			}
+			return call(args...)
+		}})
+	}
+	product := func(args []ref.Val) uint64 { return size(args[0]) * size(args[len(args)-1]) }
+	for name := range quadratic {
+		guard(name, product)
+	}
+	guard("join", func(args []ref.Val) uint64 {
+		if len(args) == 1 {
+			return 0
+		}
+		return product(args)
+	})
+	guard("replace", func(args []ref.Val) uint64 {
+		text, _ := args[0].(types.String)
+		old, _ := args[1].(types.String)
+		return uint64(strings.Count(string(text), string(old))) * size(args[2]) //nolint:gosec // a count is not negative
+	})
+	return guarded
+}
 
 // meter prices a call by the size of what it takes and gives. CEL's own prices go by overload,
 // which is not known for calls on JSON.

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 
 	"cel.dev/cel-go/cel"
@@ -21,7 +22,8 @@ const (
 // language is CEL as manifests use it. One environment parses and runs, and the other checks types.
 type language struct {
 	run, check *cel.Env
-	numeric    []*functions.Overload
+	// own replaces some of the functions of run.
+	own []*functions.Overload
 }
 
 var loadLanguage = sync.OnceValues(func() (*language, error) {
@@ -47,7 +49,8 @@ var loadLanguage = sync.OnceValues(func() (*language, error) {
 			bound[b.Operator] = b
 		}
 	}
-	return &language{run, check, numeric(func(name string) functions.FunctionOp { return caller(bound[name]) })}, nil
+	stock := func(name string) functions.FunctionOp { return caller(bound[name]) }
+	return &language{run, check, append(numeric(stock), prepaid(stock)...)}, nil
 })
 
 // caller calls a function of CEL's as its interpreter would.
@@ -55,7 +58,7 @@ func caller(o *functions.Overload) functions.FunctionOp {
 	return func(args ...ref.Val) ref.Val {
 		switch {
 		case o.OperandTrait != 0 && !args[0].Type().HasTrait(o.OperandTrait):
-			return types.NewErr("cannot apply %s to %s", o.Operator, typeName(args[0]))
+			return types.NewErr("cannot apply %s to %s", strings.Trim(o.Operator, "_"), typeName(args[0]))
 		case len(args) == 1 && o.Unary != nil:
 			return o.Unary(args[0])
 		case len(args) == 2 && o.Binary != nil:
@@ -80,7 +83,7 @@ func cast(k Kind) string { return fmt.Sprintf("@cast%d", k) }
 func checkingEnv(run *cel.Env) (*cel.Env, error) {
 	options := []cel.EnvOption{
 		cel.CustomTypeProvider(run.CELTypeProvider()),
-		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateRegexLiterals()),
+		cel.ASTValidators(cel.ValidateRegexLiterals()),
 	}
 	for name := range (Scope{}).variables() {
 		options = append(options, cel.Variable(name, cel.DynType))

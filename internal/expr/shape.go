@@ -28,6 +28,25 @@ type Shape struct {
 	Closed bool
 	// Item is the shape of a list's items. It may be nil.
 	Item *Shape
+
+	// optional marks what follows a "?." in an expression.
+	optional bool
+}
+
+// maybe gives the shape of an optional that may hold s. Its fields are still checked.
+func maybe(s *Shape) *Shape {
+	if s == nil {
+		return nil
+	}
+	return &Shape{Fields: s.Fields, Closed: s.Closed, Item: s.Item, optional: true}
+}
+
+// inside gives the shape of a part of s, which is optional if s is.
+func (s *Shape) inside(part *Shape) *Shape {
+	if s.optional {
+		return maybe(part)
+	}
+	return part
 }
 
 // Scope says what an expression may read besides principal, task, history and now.
