@@ -8,7 +8,7 @@ import (
 	"github.com/rein-harness/rein/internal/event"
 )
 
-// Model gives one turn. It makes one attempt, and is safe for concurrent use.
+// Model gives one turn, and is safe for concurrent use.
 // Its errors are *Error, or the context's when the caller gave up.
 type Model interface {
 	Turn(ctx context.Context, req *Request) (*Reply, error)
@@ -56,7 +56,8 @@ type Answered struct {
 // Reply is one turn. With no calls, its text is the answer.
 type Reply struct {
 	// Turn has all but Number set, with the cost in its usage.
-	Turn  event.Turn
+	Turn event.Turn
+	// Calls may be shared between replies, and must not be changed.
 	Calls []Call
 	// Flaw is set on a reply with no calls whose text is no answer: cut off, or empty.
 	Flaw *event.Flaw
@@ -89,6 +90,11 @@ type Error struct {
 	Class      Class
 	Reason     string
 	RetryAfter time.Duration
+	// Usage is what the failed attempts were reported to have consumed.
+	Usage event.Usage
+
+	// permanent marks a failure that waiting will not cure, although its class suggests so.
+	permanent bool
 }
 
 func (e *Error) Error() string { return string(e.Class) + ": " + e.Reason }
