@@ -118,8 +118,8 @@ func TestEvaluationErrors(t *testing.T) {
 		{`has(facts.broken.x)`, "unusable JSON"},
 		{`{1: 2}`, "must be a string"},
 		{`lists.range(2000).all(a, lists.range(2000).all(b, a + b >= 0)) || true`, "cost limit"},
-		{`lists.range(5000).distinct()`, "distinct would exceed the cost limit"},
-		{`cel.bind(s, lists.range(5000).map(i, "xxxx").join(), s.replace("x", s))`, "replace would exceed the cost limit"},
+		{`lists.range(5000).distinct()`, "cost limit"},
+		{`cel.bind(s, lists.range(5000).map(i, "xxxx").join(), s.replace("x", s))`, "cost limit"},
 		{`cel.bind(l, lists.range(5000), l.all(a, a in l))`, "cost limit"},
 	} {
 		t.Run(c.source, func(t *testing.T) {
@@ -134,6 +134,15 @@ func TestALongListFitsTheCostLimit(t *testing.T) {
 	vars := &expr.Vars{Args: doc(`{"l": [` + strings.Repeat("0.1,", 19_999) + `0.1]}`)}
 	if got, err := compile(t, `args.l.filter(x, x > 0).map(x, x * 2).sum()`).Number(vars); got != 4000 || err != nil {
 		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestOneCallCannotOutrunTheMeter(t *testing.T) {
+	vars := &expr.Vars{Args: doc(`{"s": "` + strings.Repeat("x", 20_000) + `"}`)}
+	for _, source := range []string{`args.s.replace("x", args.s)`, `args.s.split("").join(args.s)`} {
+		if _, err := compile(t, source).Text(vars); err == nil || !strings.Contains(err.Error(), "would exceed the cost limit") {
+			t.Errorf("%s: %v", source, err)
+		}
 	}
 }
 

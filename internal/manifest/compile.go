@@ -36,7 +36,7 @@ func Compile(b Bundle) (*Agent, error) {
 	}
 	if root := c.parse(b.Text); c.mapping(root, agentKeys, "name") {
 		c.agent.Name = c.identifier(root.get("name"))
-		c.agent.Instructions = c.text(root.get("instructions"))
+		c.agent.Instructions = c.prose(root.get("instructions"))
 		c.turnPolicy(root.get("turn_policy"))
 		c.toolbox(root.get("tools"))
 		c.rules(root.get("rules"))

@@ -14,7 +14,7 @@ var providers = []string{OpenAI, Anthropic, Script}
 // ownParams are the fields of a request that Rein sets, with the key to use in their place.
 var ownParams = map[string]string{
 	"model": "name", "messages": "", "system": "instructions", "tools": "", "functions": "", "function_call": "",
-	"n": "", "stream": "stream", "stream_options": "stream", "response_format": "answer.schema",
+	"n": "", "stream": "stream", "response_format": "answer.schema",
 	"max_tokens": "max_output_tokens", "max_completion_tokens": "max_output_tokens",
 }
 

@@ -31,14 +31,15 @@ func (c *compiler) toolbox(n *node) {
 	for _, item := range c.entries(n.get("define")) {
 		c.declare(item)
 	}
+	denied := map[string]bool{}
 	for _, item := range c.list(n.get("deny")) {
-		if d := c.byName[c.words(item)]; d != nil {
-			d.denied = true
-		}
+		denied[c.words(item)] = true
+	}
+	for _, d := range c.tools {
+		d.denied = denied[d.Name]
 	}
 	for _, item := range c.list(n.get("allow")) {
-		denied := slices.ContainsFunc(c.list(n.get("deny")), func(deny *node) bool { return deny.text == item.text })
-		if denied {
+		if denied[item.text] {
 			continue
 		}
 		if d := c.defined(item); d != nil && !d.Allowed {
@@ -97,7 +98,7 @@ func (c *compiler) declare(n *node) {
 
 func (c *compiler) complete(d *definition) {
 	n := d.node
-	d.Description = c.text(n.get("description"))
+	d.Description = c.prose(n.get("description"))
 	d.Idempotent = c.flag(n.get("idempotent"))
 	d.Retries = c.count(n.get("retry"), -1, 0)
 	if d.Timeout = c.duration(n.get("timeout"), 30*time.Second, time.Millisecond); d.Timeout > time.Hour {

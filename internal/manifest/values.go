@@ -113,6 +113,14 @@ func (c *compiler) text(n *node) string {
 	return ""
 }
 
+// prose gives text that may be left blank.
+func (c *compiler) prose(n *node) string {
+	if n.isNull() {
+		return ""
+	}
+	return c.text(n)
+}
+
 // words gives text that is not blank, without the spaces around it.
 func (c *compiler) words(n *node) string {
 	text := strings.TrimSpace(c.text(n))

@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -62,6 +60,10 @@ func (c *compiler) parse(text string) *node {
 			c.failAt(i+1, "the text is not UTF-8; save the file as UTF-8")
 			return nil
 		}
+		if strings.HasPrefix(line, "```") {
+			c.failAt(i+1, "this line is a Markdown fence, not YAML; remove it")
+			return nil
+		}
 	}
 	var root *yaml.Node
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
@@ -71,7 +73,7 @@ func (c *compiler) parse(text string) *node {
 			break
 		}
 		if err != nil {
-			x.syntaxError(err)
+			c.failAt(explainSyntax(err, x.lines))
 			return nil
 		}
 		if document.Content[0].ShortTag() == "!!null" {
@@ -100,36 +102,6 @@ type expander struct {
 	lines        []string
 	nodes, bytes int
 	exhausted    bool
-}
-
-var (
-	syntaxPlace = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	lostAnchor  = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
-	tabIndent   = regexp.MustCompile(`^ *\t\s*[^\s#]`)
-)
-
-func (x *expander) syntaxError(err error) {
-	cause, line := err.Error(), 1
-	if m := syntaxPlace.FindStringSubmatch(cause); m != nil {
-		cause = cause[len(m[0]):]
-		if n, err := strconv.Atoi(m[1]); err == nil {
-			line = min(n, len(x.lines))
-		}
-	}
-	if m := lostAnchor.FindStringSubmatch(cause); m != nil {
-		line = 1 + max(0, slices.IndexFunc(x.lines, func(l string) bool { return strings.Contains(l, "*"+m[1]) }))
-	}
-	// The parser blames a tab on the line where the value before it began.
-	if strings.Contains(cause, "tab") || tabIndent.MatchString(x.lines[line-1]) {
-		if i := slices.IndexFunc(x.lines[line-1:], tabIndent.MatchString); i >= 0 {
-			x.failAt(line+i, "the line is indented with a tab; YAML takes only spaces")
-			return
-		}
-	}
-	if strings.Contains(cause, "did not find expected") || strings.Contains(cause, "mapping values") {
-		cause += ` (check the indentation, and put single quotes around a value that starts with a quote, holds ": ", or holds {}[], inside braces)`
-	}
-	x.failAt(line, "invalid YAML: "+cause)
 }
 
 func (x *expander) expand(y *yaml.Node, path string, depth int) *node {
@@ -161,8 +133,9 @@ func (x *expander) expand(y *yaml.Node, path string, depth int) *node {
 
 // checkTag refuses tags. YAML reads the "!" of `when: ! args.ok` as one, and drops it in silence.
 func (x *expander) checkTag(y *yaml.Node, n *node) {
-	tagged := y.Style&yaml.TaggedStyle != 0
-	if !tagged && y.Kind == yaml.ScalarNode && y.Line <= len(x.lines) && strings.Contains(x.lines[y.Line-1], "!") {
+	explicit := y.Style&yaml.TaggedStyle != 0
+	tagged := explicit && y.Tag != "!!str"
+	if !explicit && y.Kind == yaml.ScalarNode && y.Line <= len(x.lines) && strings.Contains(x.lines[y.Line-1], "!") {
 		rest := x.lines[y.Line-1]
 		for column := 1; column < y.Column && rest != ""; column++ {
 			_, width := utf8.DecodeRuneInString(rest)
@@ -170,7 +143,7 @@ func (x *expander) checkTag(y *yaml.Node, n *node) {
 		}
 		tagged = strings.HasPrefix(strings.TrimLeft(strings.TrimPrefix(rest, "&"+y.Anchor), " "), "!")
 	}
-	if tagged && y.Tag != "!!str" {
+	if tagged {
 		x.fail(n, `YAML reads a leading "!" as a tag; put the value in quotes`)
 		x.failed[n] = true
 	}
