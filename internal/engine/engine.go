@@ -53,7 +53,7 @@ func Start(ctx context.Context, dir string, log *slog.Logger) (*Engine, error) {
 	if !ok {
 		return nil, ErrNotInstalled
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := os.MkdirAll(dir, 0o700); err != nil { //nolint:gosec // the user chooses the folder
 		return nil, fmt.Errorf("make the audit engine's folder: %w", err)
 	}
 	port, err := freePort(ctx)

@@ -2,6 +2,7 @@ package trail
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"sync"
 	"time"
@@ -25,8 +26,9 @@ type stream struct {
 // writer is what a store remembers of a stream. Nothing past high is stored, as of the time at.
 type writer struct {
 	sync.Mutex
-	high uint64
-	at   time.Time
+	queryID string
+	high    uint64
+	at      time.Time
 }
 
 // scratch is the memory of one insert, which the next one reuses.
@@ -80,7 +82,8 @@ func (s *Store) Insert(ctx context.Context, log string, commits []pack.Commit) e
 
 	// Under one id, a query ends an abandoned insert that is still running before it starts.
 	// Otherwise that insert could land just after the look-up had missed its rows.
-	ctx = inserting(ctx, clickhouse.WithQueryID(fmt.Sprintf("rein-%s-%d", log, of.partition)))
+	// The id is this writer's alone, or two racing auditors would keep ending each other's queries.
+	ctx = inserting(ctx, clickhouse.WithQueryID(w.queryID))
 	var have stored
 	if first.Seq <= w.high || time.Since(w.at) > trustFor {
 		var err error
@@ -100,7 +103,7 @@ func (s *Store) writer(of stream) *writer {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.writers[of] == nil {
-		s.writers[of] = new(writer)
+		s.writers[of] = &writer{queryID: "rein-" + rand.Text()}
 	}
 	return s.writers[of]
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -110,19 +109,16 @@ func TestInsertsCountOnceThroughKillsOfTheEngine(t *testing.T) {
 func TestConcurrentAuditorsBothFinish(t *testing.T) {
 	fresh(t)
 	all := tenActions(t).commits
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
 	var auditors errgroup.Group
 	for range 2 {
 		s := open(t)
 		auditors.Go(func() error {
-			// One auditor's query can end the other's, which then tries again.
 			for batch := range slices.Chunk(all, 3) {
-				for s.Insert(ctx, "log", batch) != nil && ctx.Err() == nil {
-					runtime.Gosched()
+				if err := s.Insert(t.Context(), "log", batch); err != nil {
+					return err
 				}
 			}
-			return ctx.Err()
+			return nil
 		})
 	}
 	must(t, auditors.Wait())
