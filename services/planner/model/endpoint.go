@@ -106,13 +106,8 @@ func (e *endpoint) withoutSecrets(text string) string {
 	return text
 }
 
-// outputLimit is the lowest of the request's limit and the manifest's, or 0 for none.
+// outputLimit is the lower of the request's limit and the manifest's, or 0 for none.
 func (e *endpoint) outputLimit(req *Request) int64 {
-	var lowest int64
-	for _, limit := range []int64{req.MaxOutputTokens, e.spec.MaxOutputTokens, e.intParam(maxTokens), e.intParam(maxCompletionTokens)} {
-		if limit > 0 && (lowest == 0 || limit < lowest) {
-			lowest = limit
-		}
-	}
-	return lowest
+	asked, stated := req.MaxOutputTokens, e.spec.MaxOutputTokens
+	return min(cmp.Or(asked, stated), cmp.Or(stated, asked))
 }

@@ -33,7 +33,7 @@ func newChat(at *endpoint) *chat {
 		options = append(options, option.WithQuery(name, values[0]))
 	}
 	c := &chat{endpoint: at, service: openai.NewChatCompletionService(options...), schemas: enforcement{subset: openAISubset}}
-	c.completionTokens.Store(at.intParam(maxCompletionTokens) > 0 || (at.dialect.completionTokens && at.intParam(maxTokens) == 0))
+	c.completionTokens.Store(at.dialect.completionTokens)
 	return c
 }
 

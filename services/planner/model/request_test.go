@@ -166,10 +166,11 @@ func TestParamsPassThroughButLiftNoLimit(t *testing.T) {
 	req := ask()
 	req.MaxOutputTokens = 100
 	body := bodyFor(t, manifest.OpenAI, "host.test", req,
-		params(`{"temperature":0.10,"a.b":{"c":1},"stream_options":null,"model":"other","max_completion_tokens":900}`),
-		func(m *manifest.Model) { m.Stream = true })
+		params(`{"temperature":0.10,"a.b":{"c":1},"model":"other","max_tokens":900}`),
+		func(m *manifest.Model) { m.Stream, m.MaxOutputTokens = true, 500 })
 	equal(t, "body", string(body.body),
-		`{"a.b":{"c":1},"max_completion_tokens":100,"messages":[{"role":"user","content":"hello"}],"model":"m","stream":true,"temperature":0.10}`)
+		`{"a.b":{"c":1},"max_tokens":100,"messages":[{"role":"user","content":"hello"}],"model":"m",`+
+			`"stream":true,"stream_options":{"include_usage":true},"temperature":0.10}`)
 }
 
 func TestTheOutputLimitHasTheNameThatTheServerKnows(t *testing.T) {

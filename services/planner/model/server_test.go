@@ -119,14 +119,14 @@ func mustTurn(t *testing.T, m Model, req *Request) *Reply {
 	return reply
 }
 
-func mustFail(t *testing.T, m Model, class Class) *Error {
+func mustFail(t *testing.T, m Model, class Class) Error {
 	t.Helper()
 	reply, err := m.Turn(t.Context(), ask())
 	failure, classified := errors.AsType[*Error](err)
 	if !classified || failure.Class != class || reply != nil {
 		t.Fatalf("got %+v and error %v, want a failure of class %s", reply, err, class)
 	}
-	return failure
+	return *failure
 }
 
 func replyTo(t *testing.T, provider, body string) *Reply {
