@@ -91,6 +91,8 @@ type Decided struct {
 	Idempotent     bool   `json:"idempotent,omitzero"`
 	Effect         string `json:"effect,omitempty"`
 	IdempotencyKey string `json:"idempotency_key,omitempty"`
+	// Counted is what the action takes of each limit that is per task.
+	Counted map[string]float64 `json:"counted,omitempty"`
 	// Expires is when an allow can no longer start, or a hold becomes a denial.
 	Expires time.Time `json:"expires,omitzero"`
 	// Approval names a hold, and Preview is the dry run that its decider sees.

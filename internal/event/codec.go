@@ -1,6 +1,7 @@
 package event
 
 import (
+	"bytes"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
@@ -84,4 +85,17 @@ func (e *Event) Hash(payload Hash) Hash {
 
 func appendField(b []byte, s string) []byte {
 	return append(binary.AppendUvarint(b, uint64(len(s))), s...)
+}
+
+// Within reports whether a valid value nests no deeper than depth.
+func Within(value JSON, depth int) bool {
+	if bytes.Count(value, []byte("["))+bytes.Count(value, []byte("{")) <= depth {
+		return true
+	}
+	for dec := jsontext.NewDecoder(bytes.NewBuffer(value)); dec.StackDepth() <= depth; {
+		if _, err := dec.ReadToken(); err != nil {
+			return true
+		}
+	}
+	return false
 }

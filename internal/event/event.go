@@ -4,6 +4,7 @@ package event
 import (
 	"crypto/rand"
 	"encoding/base32"
+	"strings"
 	"time"
 )
 
@@ -28,6 +29,9 @@ var Services = []Service{Gatekeeper, Planner, Executor, Sensors, Auditor, Gatewa
 
 // Source is the CloudEvents source of the events that s writes.
 func (s Service) Source() string { return "/rein/" + string(s) }
+
+// WriterOf returns the service that a source names.
+func WriterOf(source string) Service { return Service(strings.TrimPrefix(source, "/rein/")) }
 
 // Scope says which task an event is about. It is stamped once, at admission.
 type Scope struct {

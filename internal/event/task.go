@@ -14,6 +14,9 @@ const (
 	Cancelled  Status = "cancelled"
 )
 
+// Statuses lists every status.
+var Statuses = []Status{Running, Held, Completed, Incomplete, Escalated, Rejected, Cancelled}
+
 // Ended reports whether the task has reached an end.
 func (s Status) Ended() bool { return s != Running && s != Held }
 

@@ -146,14 +146,14 @@ func (t *Task) advance(i int, e *event.Event, seq uint64) {
 	a.Time = e.Time
 	t.Open[i] = &a
 	if a.Phase == Closed {
+		a.Lookups = nil
 		t.close(i)
 	}
 }
 
 func (t *Task) decide(a *Action, d *event.Decided, seq uint64) {
 	counted := a.Hold != nil || a.Origin != event.FromModel || a.Final
-	// Facts serve one decision: after a hold they are fetched again.
-	a.Decision, a.DecidedAt, a.Lookups = d, seq, nil
+	a.Decision, a.DecidedAt = d, seq
 	switch d.Decision {
 	case event.Allow:
 		a.Phase = Allowed
@@ -161,7 +161,8 @@ func (t *Task) decide(a *Action, d *event.Decided, seq uint64) {
 			a.Phase = Executed
 		}
 	case event.NeedsConfirmation, event.NeedsApproval:
-		a.Phase, a.Hold, a.Reply = Held, d, nil
+		// Facts serve one decision: after a hold they are fetched again.
+		a.Phase, a.Hold, a.Reply, a.Lookups = Held, d, nil, nil
 	default:
 		a.Phase, counted = Closed, true
 	}

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/rein-harness/rein/internal/event"
 )
 
@@ -59,17 +57,17 @@ func (p *Partition) Apply(e *event.Event, seq uint64, changed []*Task) []*Task {
 		t = Admit(e, d)
 		p.enter(t, e)
 	case *event.Restored:
-		var stored Task
-		if d.Fold != FoldVersion || json.Unmarshal(d.State, &stored) != nil || stored.Key() != e.Key() {
+		stored, err := Restore(d)
+		if err != nil || stored.Key() != e.Key() {
 			return changed
 		}
 		if t == nil {
-			t = &stored
+			t = stored
 			p.enter(t, e)
 		} else if t.Parked {
 			t.Turns, t.Done, t.Parked = stored.Turns, stored.Done, false
 		}
-		t.Restored = true
+		t.Restores++
 	}
 	if t == nil {
 		return changed

@@ -2,8 +2,11 @@
 package task
 
 import (
+	"fmt"
 	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/rein-harness/rein/internal/event"
 )
@@ -53,8 +56,17 @@ type Task struct {
 
 	// Parked marks a long-waiting task whose Turns and Done are only in its checkpoint.
 	Parked bool `json:"parked,omitzero"`
-	// Restored marks a task that has a checkpoint from before.
-	Restored bool `json:"restored,omitzero"`
+	// Restores counts the times that the task has come back from a checkpoint.
+	Restores int `json:"restores,omitzero"`
+}
+
+// Restore returns the task that a checkpoint holds.
+func Restore(d *event.Restored) (*Task, error) {
+	var t Task
+	if d.Fold != FoldVersion || json.Unmarshal(d.State, &t) != nil {
+		return nil, fmt.Errorf("the checkpoint is not a task of fold version %d", FoldVersion)
+	}
+	return &t, nil
 }
 
 // Note is what a person told the model on resuming, after a number of turns.

@@ -27,6 +27,8 @@ type View struct {
 	Usage     event.Spend   `json:"usage"`
 	Approvals []Approval    `json:"approvals"`
 	Ticket    string        `json:"ticket,omitempty"`
+	// Truncated marks a notice from which all but the summary was left out, for its size.
+	Truncated bool `json:"truncated,omitzero"`
 }
 
 // Approval is a held action as the person who must decide it sees it.

@@ -1,0 +1,89 @@
+package api
+
+import (
+	"time"
+
+	"github.com/rein-harness/rein/internal/event"
+)
+
+// The CloudEvents types that clients publish. The answer to a hold is event.ApprovalGiven.
+const (
+	TaskSubmitted    event.Type = "rein.task.submitted.v1"
+	CancelRequested  event.Type = "rein.task.cancel.requested.v1"
+	ResumeRequested  event.Type = "rein.task.resume.requested.v1"
+	ResolveRequested event.Type = "rein.effect.resolve.requested.v1"
+)
+
+// Input is a request on its way to the gatekeeper that owns its task. One of its pointers is set.
+type Input struct {
+	Caller Caller `json:"caller"`
+	// Key names the task of a cancel, a resume or a resolve.
+	Key event.Key `json:"key,omitzero"`
+
+	Submit *Submission `json:"submit,omitzero"`
+	// Version is the agent's version that a submission is to run on.
+	Version string `json:"version,omitempty"`
+
+	Answer  *Answer        `json:"answer,omitzero"`
+	Cancel  *Cancel        `json:"cancel,omitzero"`
+	Resume  *Resume        `json:"resume,omitzero"`
+	Resolve *Resolve       `json:"resolve,omitzero"`
+	Refuse  *event.Refused `json:"refuse,omitzero"`
+}
+
+// Type is the input's CloudEvents type.
+func (in *Input) Type() event.Type {
+	switch {
+	case in.Submit != nil:
+		return TaskSubmitted
+	case in.Answer != nil:
+		return event.ApprovalGiven
+	case in.Cancel != nil:
+		return CancelRequested
+	case in.Resume != nil:
+		return ResumeRequested
+	case in.Resolve != nil:
+		return ResolveRequested
+	}
+	return event.InputRefused
+}
+
+// TokenRequest asks for a credential.
+type TokenRequest struct {
+	Tenant string `json:"tenant"`
+	// User is empty for a service, which acts for any user of the tenant.
+	User    string   `json:"user,omitempty"`
+	Service bool     `json:"service,omitzero"`
+	Roles   []string `json:"roles,omitempty"`
+}
+
+// Token describes a credential. Secret is set once, when it is made.
+type Token struct {
+	ID string `json:"id"`
+	TokenRequest
+	Created time.Time `json:"created"`
+	Secret  string    `json:"token,omitempty"`
+}
+
+// Applied names a published version of an agent.
+type Applied struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+}
+
+// Connection is connection.json: how to reach a running system.
+type Connection struct {
+	HTTP       string `json:"http"`
+	NATS       string `json:"nats"`
+	ClickHouse string `json:"clickhouse"`
+	Token      string `json:"token"`
+}
+
+// ApprovalRequested is the type of the notice of a hold. An escalation's is event.TaskEscalated.
+const ApprovalRequested event.Type = "rein.approval.requested.v1"
+
+// The metadata of a notice in the outbox: its id, and the agent whose webhook it is for.
+const (
+	MetaNoticeID     = "Rein-Notice"
+	MetaAgentVersion = "Rein-Agent-Version"
+)

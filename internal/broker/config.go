@@ -1,0 +1,85 @@
+// Package broker configures NATS for Rein, and runs the embedded server.
+package broker
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/rein-harness/rein/internal/bus"
+	"github.com/rein-harness/rein/internal/keys"
+)
+
+// Accounts returns the part of a NATS server's configuration that keeps the services, and the
+// clients, apart. It holds no secret. The embedded server reads the very same text.
+func Accounts(credentials []keys.Credential) (string, error) {
+	var users, logins strings.Builder
+	var issuer string
+	for _, c := range credentials {
+		login, err := keys.Public(c.NATSSeed)
+		if err == nil && c.CalloutSeed != "" {
+			issuer, err = keys.Public(c.CalloutSeed)
+		}
+		if err != nil {
+			return "", fmt.Errorf("the %s's credential: %w", c.Service, err)
+		}
+		rights := bus.ServiceRights(c.Service)
+		fmt.Fprintf(&users, user, c.Service, login, list(rights.Publish), list(rights.Subscribe))
+		fmt.Fprintf(&logins, "      %s\n", login)
+	}
+	return fmt.Sprintf(accounts, users.String(), bus.ClientAccount, issuer, logins.String()), nil
+}
+
+func list(subjects []string) string {
+	var b strings.Builder
+	for _, subject := range subjects {
+		b.WriteString("\n            " + strconv.Quote(subject))
+	}
+	return b.String()
+}
+
+const user = `      { # %s
+        nkey: %s
+        permissions: {
+          publish: [%s
+          ]
+          subscribe: [%s
+          ]
+          allow_responses: {max: 1, expires: "30s"}
+        }
+      }
+`
+
+const accounts = `# Rein's accounts. Include this file in each NATS server's configuration, beside
+#   jetstream { store_dir: DIR, sync_interval: always }
+# Without sync_interval, a power cut loses what was acknowledged.
+accounts {
+  REIN {
+    jetstream: enabled
+    users: [
+%[1]s    ]
+    exports: [
+      {service: "rein.in.*.*", accounts: [%[2]s]}
+      {stream: "rein.out.>", accounts: [%[2]s]}
+      {stream: "rein.desk.>", accounts: [%[2]s]}
+    ]
+  }
+  %[2]s {
+    imports: [
+      {service: {account: REIN, subject: "rein.in.*.*"}}
+      {stream: {account: REIN, subject: "rein.out.>"}}
+      {stream: {account: REIN, subject: "rein.desk.>"}}
+    ]
+  }
+}
+
+# The gateway checks each client's token, and gives it the subjects of its user.
+authorization {
+  auth_callout {
+    issuer: %[3]s
+    account: REIN
+    auth_users: [
+%[4]s    ]
+  }
+}
+`

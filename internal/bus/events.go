@@ -1,0 +1,135 @@
+package bus
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/rein-harness/rein/internal/event"
+)
+
+// trailSubject is where the auditor answers for events that the log no longer holds.
+const trailSubject = "rein.trail"
+
+// Placed is an event with the sequence of its pack.
+type Placed struct {
+	Seq uint64 `json:"seq"`
+	*event.Event
+}
+
+// Cursor is a place in a task's events. Its zero value is their start.
+type Cursor struct{ after uint64 }
+
+// Events returns a task's events after the cursor, and moves the cursor past them.
+// Those that have been trimmed from the log come from ClickHouse.
+func (c *Conn) Events(ctx context.Context, it *Found, cursor *Cursor) ([]*event.Event, error) {
+	key := event.Key{Tenant: it.Tenant, Task: it.ID}
+	var events []*event.Event
+	for i, seq := range it.packs {
+		if seq <= cursor.after {
+			continue
+		}
+		placed, err := c.logged(ctx, it.partition, seq, key)
+		if err == nil && placed == nil {
+			placed, err = c.audited(ctx, key, seq-1, it.packs[len(it.packs)-1])
+		}
+		if err != nil {
+			return nil, err
+		}
+		if len(placed) == 0 || placed[0].Seq != seq {
+			return nil, fmt.Errorf("part %d of the task's %d is in neither the log nor ClickHouse", i+1, len(it.packs))
+		}
+		for _, e := range placed {
+			events, cursor.after = append(events, e.Event), e.Seq
+		}
+	}
+	return events, nil
+}
+
+// logged returns a task's events in the pack at seq, or nil if it has been trimmed.
+func (c *Conn) logged(ctx context.Context, partition int, seq uint64, key event.Key) ([]Placed, error) {
+	msg, err := c.next(ctx, logStream, partitionFilter(partition), seq)
+	if err != nil || msg == nil || msg.Sequence != seq {
+		return nil, err
+	}
+	commit, err := c.open(ctx, partition, logMessage{seq, msg.Subject, msg.Header, msg.Data})
+	if errors.Is(err, ErrNoBlob) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var placed []Placed
+	for _, e := range commit.Events {
+		if e.Data != nil && e.Key() == key {
+			placed = append(placed, Placed{seq, e})
+		}
+	}
+	return placed, nil
+}
+
+// trailQuery asks for a task's events in packs after a sequence. They come as JSON, a slice of bytes at a time.
+type trailQuery struct {
+	event.Key
+	After  uint64 `json:"after"`
+	Offset int    `json:"offset"`
+}
+
+type trailPage struct {
+	Bytes []byte `json:"bytes"`
+	More  bool   `json:"more"`
+	Error string `json:"error,omitempty"`
+}
+
+// audited returns a task's events from ClickHouse, in packs after one sequence and through another. Zero is no bound.
+func (c *Conn) audited(ctx context.Context, key event.Key, after, through uint64) ([]Placed, error) {
+	var all []Placed
+	for {
+		var body []byte
+		for page := (trailPage{More: true}); page.More; body = append(body, page.Bytes...) {
+			page = trailPage{}
+			if err := c.ask(ctx, trailSubject, trailQuery{key, after, len(body)}, &page); err != nil {
+				return nil, fmt.Errorf("this task's events are only in ClickHouse, and no auditor answers: %w", err)
+			}
+			if page.Error != "" {
+				return nil, errors.New("this task's events are only in ClickHouse: " + page.Error)
+			}
+		}
+		var placed []Placed
+		if json.Unmarshal(body, &placed) != nil {
+			return nil, errors.New("the task's events changed in ClickHouse while they were read")
+		}
+		if len(placed) == 0 {
+			return all, nil
+		}
+		for _, e := range placed {
+			if through != 0 && e.Seq > through {
+				return all, nil
+			}
+			e.Open(event.WriterOf(e.Source))
+			all, after = append(all, e), e.Seq
+		}
+	}
+}
+
+// ServeTrail answers for trimmed events until ctx ends. read returns a task's events in some whole packs after a sequence.
+func (c *Conn) ServeTrail(ctx context.Context, read func(ctx context.Context, key event.Key, after uint64) ([]Placed, error)) error {
+	const pageBytes = 512 << 10
+	return c.answer(ctx, trailSubject, "auditors", 16, func(request []byte) any {
+		var q trailQuery
+		if json.Unmarshal(request, &q) != nil || q.Offset < 0 {
+			return trailPage{Error: "the query is malformed"}
+		}
+		placed, err := read(ctx, q.Key, q.After)
+		var body []byte
+		if err == nil {
+			body, err = event.Marshal(placed)
+		}
+		if err != nil {
+			return trailPage{Error: err.Error()}
+		}
+		body = body[min(q.Offset, len(body)):]
+		return trailPage{Bytes: body[:min(len(body), pageBytes)], More: len(body) > pageBytes}
+	})
+}

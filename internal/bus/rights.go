@@ -1,0 +1,81 @@
+package bus
+
+import (
+	"slices"
+
+	"github.com/rein-harness/rein/internal/event"
+)
+
+// Rights are the subjects that a NATS login may use.
+type Rights struct{ Publish, Subscribe []string }
+
+// CalloutSubject is where the NATS server asks the gateway whether to admit a client.
+const CalloutSubject = "$SYS.REQ.USER.AUTH"
+
+// ServiceRights returns all that a service may do on NATS. It may answer requests too.
+func ServiceRights(service event.Service) Rights {
+	name := string(service)
+	r := Rights{
+		Publish: []string{
+			"rein.lease." + name, "$JS.API.CONSUMER.CREATE." + logStream + ".>", "$JS.FC." + logStream + ".>", "$JS.FC.*.*." + logStream + ".>",
+		},
+		Subscribe: []string{inboxPrefix(service) + ".>", "rein.lease." + name},
+	}
+	publish := func(subjects ...string) { r.Publish = append(r.Publish, subjects...) }
+	read := func(stream string) { publish("$JS.API.STREAM.INFO."+stream, "$JS.API.STREAM.MSG.GET."+stream) }
+	purge := func(stream string) { publish("$JS.API.STREAM.PURGE." + stream) }
+	consume := func(stream string) {
+		publish("$JS.API.CONSUMER.CREATE."+stream+"."+edgeDurable, "$JS.API.CONSUMER.MSG.NEXT."+stream+"."+edgeDurable, "$JS.ACK."+stream+".>", "$JS.ACK.*.*."+stream+".>")
+	}
+	read(logStream)
+	read(blobStream)
+	if slices.Contains(event.Writers, service) {
+		publish("rein.log.*." + name)
+	}
+	if service != event.Auditor {
+		publish("rein.blob." + name + ".>")
+	}
+	for _, t := range tables {
+		if t.writer == service {
+			publish(t.subject(">"))
+		}
+		if t.writer == service || slices.Contains(t.readers, service) {
+			read(t.stream())
+		}
+	}
+	switch service {
+	case event.Gatekeeper:
+		publish("$JS.API.STREAM.CREATE.*", "rein.route.*", "rein.out.>", "rein.desk.>", TopicNotices, TopicSetAside)
+		purge(logStream)
+		purge(blobStream)
+		purge(keptTasks.stream())
+		consume(inboxStream)
+		r.Subscribe = append(r.Subscribe, "rein.route.*")
+	case event.Gateway:
+		publish("rein.route.*", trailSubject, TopicSetAside)
+		purge(Tokens.stream())
+		consume(outboxStream)
+		r.Subscribe = append(r.Subscribe, CalloutSubject)
+	case event.Executor:
+		publish(claimSubject("*"))
+		r.Subscribe = append(r.Subscribe, claimSubject("*"))
+	case event.Auditor:
+		r.Subscribe = append(r.Subscribe, trailSubject)
+	case event.Planner, event.Sensors:
+	}
+	return r
+}
+
+// ClientRights returns what a user may do on NATS. An empty user is any user of the tenant.
+// Only acknowledgements travel on _INBOX, and no client may publish there.
+func ClientRights(tenant, user string, approver bool) Rights {
+	who := Key(tenant) + ".*"
+	if user != "" {
+		who = Key(tenant, user)
+	}
+	r := Rights{Publish: []string{"rein.in." + who}, Subscribe: []string{"rein.out." + who + ".>", "_INBOX.>"}}
+	if approver {
+		r.Subscribe = append(r.Subscribe, "rein.desk."+Key(tenant)+".>")
+	}
+	return r
+}

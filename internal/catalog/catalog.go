@@ -1,0 +1,108 @@
+// Package catalog stores the versions of agents, and compiles each once for a process.
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/hashicorp/golang-lru/v2/expirable"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/rein-harness/rein/internal/api"
+	"github.com/rein-harness/rein/internal/bus"
+	"github.com/rein-harness/rein/internal/manifest"
+)
+
+// ErrUnavailable marks a version that can never be loaded, so that its tasks must end.
+var ErrUnavailable = errors.New("this version of the agent cannot be loaded")
+
+// Catalog is safe for concurrent use.
+type Catalog struct {
+	versions bus.Table[manifest.Bundle]
+	names    bus.Table[api.Applied]
+	compiled *lru.Cache[string, *manifest.Agent]
+	loading  singleflight.Group
+	current  *expirable.LRU[string, string]
+}
+
+// New opens the catalog.
+func New(c *bus.Conn) *Catalog {
+	compiled, _ := lru.New[string, *manifest.Agent](256) // fails only for a size below 1
+	return &Catalog{
+		versions: bus.NewTable[manifest.Bundle](c, bus.Agents), names: bus.NewTable[api.Applied](c, bus.Agents),
+		compiled: compiled, current: expirable.NewLRU[string, string](1024, nil, time.Second),
+	}
+}
+
+// Publish stores a version. If it is to be current, new tasks of its agent run on it.
+func (c *Catalog) Publish(ctx context.Context, bundle manifest.Bundle, current bool) (api.Applied, error) {
+	agent, err := manifest.Compile(bundle)
+	if err != nil {
+		return api.Applied{}, api.Invalid.Errorf("%v", err)
+	}
+	if agent.Model == nil {
+		return api.Applied{}, api.Invalid.Errorf("%s names no model: add one, or pass --model PROVIDER/NAME", bundle.File)
+	}
+	applied := api.Applied{Name: agent.Name, Version: agent.Version}
+	_, err = c.versions.Update(ctx, bus.Key("version", agent.Version), func(stored *manifest.Bundle, found bool) bool {
+		*stored = bundle
+		return !found
+	})
+	if err != nil || !current {
+		return applied, err
+	}
+	_, err = c.names.Update(ctx, bus.Key("name", agent.Name), func(stored *api.Applied, _ bool) bool {
+		changed := *stored != applied
+		*stored = applied
+		return changed
+	})
+	if err == nil {
+		c.current.Add(agent.Name, agent.Version)
+	}
+	return applied, err
+}
+
+// Current returns the version that new tasks of an agent run on. Another process's Publish shows within a second.
+func (c *Catalog) Current(ctx context.Context, name string) (string, error) {
+	if version, ok := c.current.Get(name); ok {
+		return version, nil
+	}
+	applied, revision, err := c.names.Get(ctx, bus.Key("name", name))
+	if err != nil {
+		return "", err
+	}
+	if revision == 0 {
+		return "", api.NotFound.Errorf("there is no agent %q: publish it with `rein apply -f FILE`", name)
+	}
+	c.current.Add(name, applied.Version)
+	return applied.Version, nil
+}
+
+// Agent returns a version, compiled.
+func (c *Catalog) Agent(ctx context.Context, version string) (*manifest.Agent, error) {
+	if agent, ok := c.compiled.Get(version); ok {
+		return agent, nil
+	}
+	loaded, err, _ := c.loading.Do(version, func() (any, error) {
+		bundle, revision, err := c.versions.Get(context.WithoutCancel(ctx), bus.Key("version", version))
+		if err != nil {
+			return nil, err
+		}
+		if revision == 0 || bundle.Version() != version {
+			return nil, fmt.Errorf("%w: %.64q is not stored", ErrUnavailable, version)
+		}
+		agent, err := manifest.Compile(bundle)
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
+		}
+		c.compiled.Add(version, agent)
+		return agent, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return loaded.(*manifest.Agent), nil
+}
