@@ -1,0 +1,91 @@
+// Package auditor puts every event into ClickHouse. No task waits for it.
+package auditor
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rein-harness/rein/internal/bus"
+	"github.com/rein-harness/rein/internal/event"
+	"github.com/rein-harness/rein/internal/pack"
+	"github.com/rein-harness/rein/internal/trail"
+)
+
+type auditor struct {
+	conn  *bus.Conn
+	store *trail.Store
+
+	mu       sync.Mutex
+	migrated bool
+}
+
+// Run serves until ctx ends, and then stores what the log still holds.
+func Run(ctx context.Context, conn *bus.Conn, dsn string) (err error) {
+	store, err := trail.Open(dsn)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, store.Close()) }()
+	a := &auditor{conn: conn, store: store}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return conn.Drain(ctx, a.insert) })
+	group.Go(func() error { return conn.ServeTrail(ctx, a.events) })
+	return group.Wait()
+}
+
+// migrate waits for the first insert, so that the service starts while ClickHouse is away.
+func (a *auditor) migrate(ctx context.Context) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.migrated {
+		return nil
+	}
+	err := a.store.Migrate(ctx)
+	a.migrated = err == nil
+	return err
+}
+
+func (a *auditor) insert(ctx context.Context, commits []pack.Commit) error {
+	if err := a.migrate(ctx); err != nil {
+		return err
+	}
+	for _, commit := range commits {
+		for _, e := range commit.Events {
+			if executed, ok := e.Data.(*event.Executed); ok && executed.Stored != nil {
+				if err := a.insertResult(ctx, commit.Partition, e, executed.Stored.SHA256); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return a.store.Insert(ctx, a.conn.LogID(), commits)
+}
+
+func (a *auditor) insertResult(ctx context.Context, partition int, e *event.Event, sum string) error {
+	result, err := a.conn.LoadResult(ctx, partition, sum)
+	if errors.Is(err, bus.ErrNoBlob) {
+		a.conn.Logger().Error("a large result is missing, so the trail has only its hash and preview", "tenant", e.Tenant, "task", e.Task, "action", e.Action)
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return a.store.InsertPayload(ctx, e.Tenant, e.Task, sum, result)
+}
+
+// events returns a task's events in some whole packs after a sequence.
+func (a *auditor) events(ctx context.Context, key event.Key, after uint64) ([]bus.Placed, error) {
+	// A pack holds fewer events of one task than this, so a full page has at least one whole pack.
+	const page = 4000
+	rows, err := a.store.Events(ctx, key, trail.Position{Log: a.conn.LogID(), Seq: after, Index: math.MaxUint32}, page)
+	var placed []bus.Placed
+	for _, row := range rows {
+		if len(rows) < page || row.Seq != rows[page-1].Seq {
+			placed = append(placed, bus.Placed{Seq: row.Seq, Event: row.Event})
+		}
+	}
+	return placed, err
+}

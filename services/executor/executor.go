@@ -1,0 +1,84 @@
+// Package executor runs the actions that the gatekeeper has allowed, each at most once. Start at Attempt.Run.
+package executor
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/rein-harness/rein/internal/bus"
+	"github.com/rein-harness/rein/internal/catalog"
+	"github.com/rein-harness/rein/internal/manifest"
+	"github.com/rein-harness/rein/internal/policy"
+	"github.com/rein-harness/rein/internal/task"
+)
+
+var toolSeconds = promauto.NewHistogramVec(prometheus.HistogramOpts{
+	Name: "rein_tool_seconds", Help: "Time spent in tools, retries included.", Buckets: prometheus.ExponentialBuckets(0.001, 4, 9),
+}, []string{"status"})
+
+type executor struct {
+	conn   *bus.Conn
+	agents *catalog.Catalog
+	ledger bus.Table[Claim]
+	slots  bus.Table[slots]
+}
+
+// Run serves until ctx ends and the work in flight has drained.
+func Run(ctx context.Context, conn *bus.Conn, agents *catalog.Catalog, concurrency int) error {
+	x := &executor{conn, agents, bus.NewTable[Claim](conn, bus.Ledger), bus.NewTable[slots](conn, bus.Slots)}
+	return conn.Serve(ctx, bus.Duties{Worker: x, Concurrency: concurrency, Beside: func(ctx context.Context, s *bus.Shard) {
+		_ = conn.Persist(ctx, "answer for claims", func() error { return s.AnswerForClaims(ctx) })
+	}})
+}
+
+// Owed appends the actions that are the executor's to move on.
+func Owed(t *task.Task, jobs []string) []string {
+	for _, a := range t.Open {
+		if t.Active() && (a.Phase == task.Allowed || a.Phase == task.Started || a.Phase == task.Resolved) {
+			jobs = append(jobs, a.ID)
+		}
+	}
+	return jobs
+}
+
+func (*executor) Owed(t *task.Task, _ time.Time, jobs []string) ([]string, time.Time) {
+	return Owed(t, jobs), time.Time{}
+}
+
+func (x *executor) Do(ctx context.Context, j bus.Job) error {
+	a := j.Task.Action(j.Name)
+	attempt := Attempt{Task: j.Task, Action: a, Owner: owner{j.Shard, x.conn}, Ledger: x.ledger, Now: time.Now}
+	agent, err := x.agents.Agent(ctx, j.Task.AgentVersion)
+	if err != nil && !errors.Is(err, catalog.ErrUnavailable) {
+		return err
+	}
+	if agent != nil {
+		attempt.Tool = agent.Tools[a.Tool]
+	}
+	if attempt.Tool == nil {
+		return attempt.Run(ctx)
+	}
+	if attempt.Backend, err = backend(attempt.Tool, j.Task, a, j.Store(ctx)); err != nil {
+		return err
+	}
+	attempt.Slots = &seats{x.slots, j.Task, a, attempt.Tool}
+	return attempt.Run(ctx)
+}
+
+// backend returns what carries out a tool. A new kind of tool is one more case.
+func backend(tool *manifest.Tool, t *task.Task, a *task.Action, store policy.Store) (Backend, error) {
+	if tool.HTTP != nil {
+		return httpTool{tool, a}, nil
+	}
+	vars, err := policy.Vars(t, a, store, time.Now())
+	return resultTool{tool.Result, vars}, err
+}
+
+type owner struct {
+	*bus.Shard
+	*bus.Conn
+}

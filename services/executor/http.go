@@ -1,0 +1,134 @@
+package executor
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/rein-harness/rein/internal/event"
+	"github.com/rein-harness/rein/internal/manifest"
+	"github.com/rein-harness/rein/internal/task"
+)
+
+// Requests go straight to a transport, so no redirect is followed and no credential leaves its host.
+var (
+	repeatable = transport(func(*http.Transport) {})
+	// A server that closes an idle connection just as a write is sent makes its outcome unknown,
+	// so writes give theirs up before any common server does.
+	writes = transport(func(t *http.Transport) { t.IdleConnTimeout = time.Second })
+	// net/http resends a GET by itself when a connection that it has used before fails.
+	unshared = transport(func(t *http.Transport) { t.DisableKeepAlives = true })
+)
+
+func transport(adjust func(*http.Transport)) *http.Transport {
+	t := http.DefaultTransport.(*http.Transport).Clone()
+	t.MaxIdleConns, t.MaxIdleConnsPerHost = 4096, 1024
+	adjust(t)
+	return t
+}
+
+// httpTool calls a backend over HTTP.
+type httpTool struct {
+	*manifest.Tool
+	action *task.Action
+}
+
+func (h httpTool) Call(ctx context.Context) Reply {
+	var connected atomic.Bool
+	req, err := h.request(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}))
+	if err != nil {
+		return Reply{Fate: Unsent, Reason: "The call was not sent: " + err.Error() + "."}
+	}
+	via := repeatable
+	if !h.ReadOnly && !h.Idempotent {
+		if via = writes; req.Method == http.MethodGet || req.Method == http.MethodHead {
+			via = unshared
+		}
+	}
+	resp, err := via.RoundTrip(req)
+	if err != nil && !connected.Load() {
+		return Reply{Fate: Unsent, Transient: true, Reason: "The call was not sent: the backend could not be reached (" + h.cause(err) + ")."}
+	} else if err != nil {
+		return Reply{Fate: Lost, Transient: true, Reason: "The backend gave no answer (" + h.cause(err) + ")."}
+	}
+	defer func() { _ = resp.Body.Close() }()
+	return h.reply(resp)
+}
+
+func (h httpTool) reply(resp *http.Response) Reply {
+	body, err := io.ReadAll(io.LimitReader(resp.Body, maxResultBytes+1))
+	status := resp.StatusCode
+	reply := Reply{Fate: Lost, Reason: fmt.Sprintf("The backend answered %d %s.", status, http.StatusText(status))}
+	switch {
+	case status/100 == 2 && err != nil:
+		return Reply{Fate: Lost, Transient: true, Reason: "The backend's answer was cut off (" + h.cause(err) + ")."}
+	case status/100 == 2 && len(body) > maxResultBytes:
+		return Reply{Fate: Done, TooLarge: true, Reason: fmt.Sprintf("The result is over the limit of %d MiB.", maxResultBytes>>20)}
+	case status/100 == 2:
+		reply.Fate, reply.Reason = Done, ""
+	case status/100 == 4:
+		reply.Fate, reply.Transient = Refused, status == http.StatusRequestTimeout || status == http.StatusTooManyRequests
+	case status/100 == 3:
+		reply.Reason += " Redirects are not followed."
+	default:
+		reply.Transient = true
+	}
+	if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil && seconds > 0 {
+		reply.Pause = time.Duration(min(seconds, 3600)) * time.Second
+	}
+	if len(body) > 0 || reply.Fate == Done {
+		reply.Result = result(body, h.concealer())
+	}
+	return reply
+}
+
+func (h httpTool) concealer() *strings.Replacer {
+	return manifest.Concealer(append(slices.Collect(maps.Values(h.HTTP.Headers)), h.HTTP.URL)...)
+}
+
+// cause names a transport's error without its address, which may come from a variable.
+func (h httpTool) cause(err error) string {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return "no reply within " + h.Timeout.String()
+	}
+	if errors.Is(err, context.Canceled) {
+		return "the task was stopped"
+	}
+	if _, ok := errors.AsType[*net.DNSError](err); ok {
+		return "its name did not resolve"
+	}
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Err.Error()
+	}
+	if strings.HasPrefix(err.Error(), "tls: ") {
+		return "its TLS handshake or certificate failed"
+	}
+	return "the connection failed"
+}
+
+// maxDepth keeps a result inside the depth that every encoder on its way accepts.
+const maxDepth = 200
+
+// result turns a body into JSON: itself if it is JSON, and else a string.
+func result(body []byte, conceal *strings.Replacer) event.JSON {
+	value := event.JSON(bytes.TrimPrefix(body, []byte("\ufeff")))
+	// Format spells each string one way, so that an escape cannot hide a secret from the concealer.
+	if value.Format() == nil && event.Within(value, maxDepth) {
+		if value = event.JSON(conceal.Replace(string(value))); value.IsValid() {
+			return value
+		}
+		return event.Text(string(value))
+	}
+	return event.Text(conceal.Replace(string(value)))
+}

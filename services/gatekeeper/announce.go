@@ -1,0 +1,78 @@
+package gatekeeper
+
+import (
+	"strconv"
+
+	"github.com/ThreeDotsLabs/watermill/message"
+
+	"github.com/rein-harness/rein/internal/api"
+	"github.com/rein-harness/rein/internal/bus"
+	"github.com/rein-harness/rein/internal/edge"
+	"github.com/rein-harness/rein/internal/event"
+	"github.com/rein-harness/rein/internal/manifest"
+	"github.com/rein-harness/rein/internal/task"
+)
+
+// noticeBytes is the most that one NATS message is sure to carry.
+const noticeBytes = 900 << 10
+
+func (g *gatekeeper) announceHolds(t *task.Task, agent *manifest.Agent) error {
+	for _, approval := range t.Approvals() {
+		m, err := edge.Message(approval.ID, api.ApprovalRequested, t.Scope, t.Updated, approval)
+		if err == nil && len(m.Payload) > noticeBytes {
+			approval.Args, approval.Preview = nil, nil
+			m, err = edge.Message(approval.ID, api.ApprovalRequested, t.Scope, t.Updated, approval)
+		}
+		if err == nil {
+			err = g.page(t, agent, m)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return g.tell(t.View(), event.TaskWaiting)
+}
+
+func (g *gatekeeper) announceEnd(t *task.Task, agent *manifest.Agent) error {
+	if t.End.Ticket != "" {
+		m, err := edge.Message(t.End.Ticket, event.TaskEscalated, t.Scope, t.Updated, ticket(t, t.End))
+		if err == nil && len(m.Payload) > noticeBytes {
+			m, err = edge.Message(t.End.Ticket, event.TaskEscalated, t.Scope, t.Updated, event.Ticket{ID: t.End.Ticket, Report: brief(t.End.Report)})
+		}
+		if err == nil {
+			err = g.page(t, agent, m)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return g.tell(t.View(), event.TaskFinished)
+}
+
+// page tells the people who decide: on their subject, and by the agent's webhook.
+func (g *gatekeeper) page(t *task.Task, agent *manifest.Agent, m *message.Message) error {
+	if err := g.conn.Edge().Publish(bus.DeskSubject(t.Tenant, t.Task), m); err != nil || agent == nil || agent.Webhook == nil {
+		return err
+	}
+	m.Metadata.Set(api.MetaNoticeID, m.UUID)
+	m.Metadata.Set(api.MetaAgentVersion, agent.Version)
+	return g.conn.Edge().Publish(bus.TopicNotices, m)
+}
+
+// tell sends a task to its own user.
+func (g *gatekeeper) tell(view *task.View, kind event.Type) error {
+	scope := event.Scope{Task: view.ID, Tenant: view.Tenant, User: view.User, Agent: view.Agent, AgentVersion: view.AgentVersion}
+	id := bus.Key(view.Tenant, view.ID, string(view.Status), strconv.FormatInt(view.Updated.UnixMicro(), 10))
+	m, err := edge.Message(id, kind, scope, view.Updated, view)
+	if err == nil && len(m.Payload) > noticeBytes {
+		m, err = edge.Message(id, kind, scope, view.Updated, &task.View{Summary: view.Summary, Usage: view.Usage, Truncated: true})
+	}
+	if err != nil {
+		return err
+	}
+	return g.conn.Edge().Publish(bus.OutSubject(view.Tenant, view.User, view.ID), m)
+}
+
+func brief(r event.Report) event.Report {
+	return event.Report{StopReason: r.StopReason, Notes: []string{"The report is too large for a notice. Read the task."}}
+}

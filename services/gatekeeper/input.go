@@ -1,0 +1,85 @@
+package gatekeeper
+
+import (
+	"context"
+	"time"
+
+	"github.com/rein-harness/rein/internal/api"
+	"github.com/rein-harness/rein/internal/bus"
+	"github.com/rein-harness/rein/internal/event"
+	"github.com/rein-harness/rein/internal/task"
+)
+
+// handle puts an input in the log, and returns its task.
+func (g *gatekeeper) handle(ctx context.Context, s *bus.Shard, in *api.Input) (view *task.View, err error) {
+	key := in.Key
+	switch {
+	case in.Refuse != nil:
+		return nil, s.Append(event.New(event.Scope{Tenant: in.Caller.Tenant, User: in.Caller.User}, "", time.Now(), in.Refuse))
+	case in.Submit != nil:
+		key = event.Key{Tenant: in.Caller.Tenant, Task: in.Submit.ID}
+	case in.Answer != nil:
+		key = event.Key{}
+		s.Read(func(p *task.Partition) {
+			if t := p.Holder(in.Answer.ID); t != nil {
+				key = t.Key()
+			}
+		})
+		if key.Task == "" {
+			return nil, api.NoApproval(in.Answer.ID)
+		}
+	}
+	err = s.Exclusively(ctx, key, job, func(t *task.Task) (err error) {
+		if in.Submit != nil {
+			view, err = g.admit(ctx, s, in, t)
+		} else {
+			view, err = g.steer(ctx, s, in, key, t)
+		}
+		return err
+	})
+	return view, err
+}
+
+// steer records a person's word on a task, which it first brings back if it has left memory.
+func (g *gatekeeper) steer(ctx context.Context, s *bus.Shard, in *api.Input, key event.Key, t *task.Task) (*task.View, error) {
+	var restored *event.Restored
+	if t == nil || t.Parked {
+		var err error
+		if restored, err = s.Recall(ctx, key); err != nil {
+			return nil, err
+		}
+		if restored == nil {
+			return g.ended(ctx, s, in, key)
+		}
+		if t, err = task.Restore(restored); err != nil {
+			return nil, err
+		}
+	}
+	now := time.Now()
+	word, err := Hear(t, in, now)
+	if word == nil {
+		return t.View(), err
+	}
+	events := []*event.Event{word}
+	if restored != nil {
+		events = []*event.Event{event.New(t.Scope, "", now, restored), word}
+	}
+	t.Apply(word, 0)
+	return t.View(), s.Append(events...)
+}
+
+// ended answers for a task that cannot go on.
+func (g *gatekeeper) ended(ctx context.Context, s *bus.Shard, in *api.Input, key event.Key) (*task.View, error) {
+	view, _, err := s.Known(ctx, key)
+	switch {
+	case err != nil:
+		return nil, err
+	case in.Answer != nil:
+		return nil, api.NoApproval(in.Answer.ID)
+	case view == nil || !in.Caller.MaySee(view.Tenant, view.User):
+		return nil, api.NoTask(key.Task)
+	case in.Cancel != nil && view.Status == event.Cancelled:
+		return view, nil
+	}
+	return nil, api.Conflict.Errorf("the task has ended as %s", view.Status)
+}

@@ -1,0 +1,106 @@
+// Package gateway is Rein's HTTP interface. It also admits NATS clients and sends webhooks.
+// It checks who is asking, and leaves every decision to the gatekeeper.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/rein-harness/rein/internal/api"
+	"github.com/rein-harness/rein/internal/bus"
+	"github.com/rein-harness/rein/internal/catalog"
+	"github.com/rein-harness/rein/internal/token"
+)
+
+// HeaderTimeout is how long a client may take over a request's headers.
+const HeaderTimeout = 10 * time.Second
+
+// Gateway serves one connection to the bus.
+type Gateway struct {
+	conn       *bus.Conn
+	agents     *catalog.Catalog
+	tokens     *token.Store
+	adminToken string
+	// stopping ends when the gateway is to stop, and cuts waits and streams short.
+	stopping context.Context
+}
+
+// New returns a gateway.
+func New(conn *bus.Conn, agents *catalog.Catalog, adminToken string) *Gateway {
+	return &Gateway{conn: conn, agents: agents, tokens: token.NewStore(conn), adminToken: adminToken}
+}
+
+// Run serves on listener until ctx ends. It adds its routes to mux, and calls ready once it has caught up with the log.
+func (g *Gateway) Run(ctx context.Context, listener net.Listener, mux *http.ServeMux, ready func()) error {
+	g.stopping = ctx
+	stopFollowing, err := g.conn.FollowAll(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopFollowing()
+	stopAdmitting, err := g.conn.AdmitClients(g.clientRights)
+	if err != nil {
+		return err
+	}
+	defer stopAdmitting()
+
+	g.route(mux)
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: HeaderTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	ready()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	drain, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	if err := server.Shutdown(drain); !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return server.Close()
+}
+
+func (g *Gateway) route(mux *http.ServeMux) {
+	allowed := map[string]string{}
+	for _, r := range []struct {
+		method, path string
+		handle       handler
+	}{
+		{"POST", "/v1/tasks", g.submit},
+		{"GET", "/v1/tasks", g.listTasks},
+		{"GET", "/v1/tasks/{id}", g.getTask},
+		{"GET", "/v1/tasks/{id}/events", g.taskEvents},
+		{"POST", "/v1/tasks/{id}/cancel", g.cancel},
+		{"POST", "/v1/tasks/{id}/resume", g.resume},
+		{"POST", "/v1/tasks/{id}/resolve", g.resolve},
+		{"GET", "/v1/approvals", g.listApprovals},
+		{"POST", "/v1/approvals/{id}", g.answer},
+		{"POST", "/v1/events", g.postEvent},
+		{"POST", "/v1/agents", admin(g.apply)},
+		{"POST", "/v1/tokens", admin(g.createToken)},
+		{"GET", "/v1/tokens", admin(g.listTokens)},
+		{"DELETE", "/v1/tokens/{id}", admin(g.revokeToken)},
+		{"POST", "/v1/audit/sync", admin(g.syncAudit)},
+		{"GET", "/debug/pprof/{profile}", admin(profile)},
+	} {
+		mux.Handle(r.method+" "+r.path, g.serve(r.handle))
+		if allowed[r.path] != "" {
+			allowed[r.path] += ", "
+		}
+		allowed[r.path] += r.method
+	}
+	for path, methods := range allowed {
+		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Allow", methods)
+			refuse(w, api.WrongMethod.Errorf("%s takes %s", path, methods))
+		})
+	}
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		refuse(w, api.NotFound.Errorf("there is nothing at this path"))
+	})
+}
