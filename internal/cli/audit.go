@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rein-harness/rein/internal/engine"
+	"github.com/rein-harness/rein/internal/show"
+	"github.com/rein-harness/rein/internal/trail"
+)
+
+func (a *app) audit() *cobra.Command {
+	var dsn string
+	query := &cobra.Command{Use: `query "SQL"`, Short: "Query the trail in ClickHouse, read-only", Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
+		ctx := cmd.Context()
+		if dsn != "" {
+			return a.query(ctx, dsn, args[0])
+		}
+		if a.server != "" || a.token != "" {
+			return usagef("a token does not open ClickHouse: pass --clickhouse DSN")
+		}
+		return a.with(ctx, withAuditor, func(s *session) error {
+			if _, installed := engine.Find(); s.connection.ClickHouse == "" && !installed {
+				return engine.ErrNotInstalled
+			} else if s.connection.ClickHouse == "" {
+				return usagef("the running system names no ClickHouse yet: pass --clickhouse DSN")
+			}
+			if err := s.SyncAudit(ctx); err != nil {
+				show.Printf(a.err, "rein: the result may lack the latest events: %v\n", err)
+			}
+			return a.query(ctx, s.connection.ClickHouse, args[0])
+		})
+	}}
+	query.Flags().StringVar(&dsn, "clickhouse", "", "the `DSN` of an external ClickHouse")
+	install := &cobra.Command{Use: "install", Short: "Download the embedded ClickHouse", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+		path, err := engine.Install(cmd.Context(), a.err)
+		if err != nil {
+			return err
+		}
+		return a.print(map[string]string{"path": path}, func() { show.Printf(a.out, "The audit engine is at %s\n", path) })
+	}}
+	return group("audit", "Read the audit trail", query, install)
+}
+
+func (a *app) query(ctx context.Context, dsn, sql string) error {
+	table, err := trail.Query(ctx, dsn, sql)
+	if err != nil {
+		return err
+	}
+	return a.print(table, func() { show.Rows(a.out, table.Columns, table.Rows) })
+}

@@ -1,0 +1,164 @@
+package cli
+
+import (
+	"embed"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rein-harness/rein/examples/refunds"
+	"github.com/rein-harness/rein/internal/manifest"
+	"github.com/rein-harness/rein/internal/show"
+)
+
+//go:embed templates
+var templates embed.FS
+
+var usualPaths = []string{filepath.Join(".agent", "harness.yaml"), "harness.yaml"}
+
+// source is the flags that name a manifest.
+type source struct{ file, model string }
+
+func (s *source) flags(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&s.file, "file", "f", "", "the manifest (default .agent/harness.yaml, then harness.yaml)")
+	modelFlag(cmd, &s.model)
+}
+
+func modelFlag(cmd *cobra.Command, model *string) {
+	cmd.Flags().StringVar(model, "model", "", "the model as `PROVIDER/NAME`, in place of the manifest's")
+}
+
+// load reads and compiles a manifest.
+func (s source) load() (manifest.Bundle, *manifest.Agent, error) {
+	if s.file == "" {
+		i := slices.IndexFunc(usualPaths, func(path string) bool { _, err := os.Stat(path); return err == nil })
+		if i < 0 {
+			return manifest.Bundle{}, nil, usagef("there is no %s here: name a manifest with -f, or write one with `rein init`", strings.Join(usualPaths, " or "))
+		}
+		s.file = usualPaths[i]
+	}
+	bundle, err := manifest.Read(s.file)
+	var agent *manifest.Agent
+	if err == nil {
+		bundle.Model = s.model
+		agent, err = manifest.Compile(bundle)
+	}
+	// An editor can follow the path that was typed. What is stored has only the file's name.
+	faults, _ := errors.AsType[manifest.Errors](err)
+	for i := range faults {
+		faults[i].File = s.file
+	}
+	if err != nil {
+		return bundle, nil, usage{err}
+	}
+	return bundle, agent, nil
+}
+
+// runnable is load for a manifest that is about to be used.
+func (s source) runnable() (manifest.Bundle, *manifest.Agent, error) {
+	bundle, agent, err := s.load()
+	if err == nil && agent.Model == nil {
+		err = usagef("%s names no model: add one, or pass --model PROVIDER/NAME, or set REIN_MODEL", bundle.File)
+	}
+	return bundle, agent, err
+}
+
+// warnUnset is for a process that will itself resolve an agent's variables.
+func (a *app) warnUnset(agent *manifest.Agent) {
+	unset := slices.DeleteFunc(agent.Variables(), func(name string) bool { _, set := os.LookupEnv(name); return set })
+	if len(unset) > 0 {
+		show.Printf(a.err, "rein: %s uses variables that are not set, so what needs them will fail: %s\n", agent.Name, strings.Join(unset, ", "))
+	}
+}
+
+func (a *app) init() *cobra.Command {
+	var file string
+	cmd := &cobra.Command{
+		Use: "init [starter|refunds]", Short: "Write a starter manifest", Args: cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs), ValidArgs: []string{"starter", "refunds"},
+		RunE: func(_ *cobra.Command, args []string) error {
+			text, err := templates.ReadFile("templates/starter.yaml")
+			next := `rein run "What is in stock?"`
+			if slices.Contains(args, "refunds") {
+				text, next = []byte(refunds.Manifest), "rein lint"
+			}
+			if err == nil {
+				err = create(file, text)
+			}
+			if errors.Is(err, fs.ErrExist) {
+				return usagef("%s exists already: choose another name with -f", file)
+			} else if err != nil {
+				return err
+			}
+			if !slices.Contains(usualPaths, filepath.Clean(file)) {
+				next += " -f " + file
+			}
+			return a.print(map[string]string{"file": file}, func() { show.Printf(a.out, "Wrote %s. Next: %s\n", file, next) })
+		},
+	}
+	cmd.Flags().StringVarP(&file, "file", "f", "harness.yaml", "the file to write")
+	return cmd
+}
+
+//nolint:gosec // a manifest is source code, at a path that the user chose
+func create(path string, text []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(text)
+	return errors.Join(err, f.Close())
+}
+
+func (a *app) lint() *cobra.Command {
+	var from source
+	cmd := &cobra.Command{Use: "lint", Short: "Check a manifest", Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error {
+		type result struct {
+			OK        bool            `json:"ok"`
+			Name      string          `json:"name,omitempty"`
+			Version   string          `json:"version,omitempty"`
+			Variables []string        `json:"variables"`
+			Errors    manifest.Errors `json:"errors"`
+		}
+		_, agent, err := from.load()
+		if faults, ok := errors.AsType[manifest.Errors](err); ok && a.json {
+			return errors.Join(a.print(result{Errors: faults}, nil), exit(exitUsage))
+		} else if err != nil {
+			return err
+		}
+		return a.print(result{true, agent.Name, agent.Version, agent.Variables(), nil}, func() {
+			show.Printf(a.out, "%s is valid (version %s).\n", agent.Name, agent.Version)
+			if variables := agent.Variables(); len(variables) > 0 {
+				show.Printf(a.out, "It needs these variables where it runs: %s\n", strings.Join(variables, ", "))
+			}
+		})
+	}}
+	from.flags(cmd)
+	return cmd
+}
+
+func (a *app) apply() *cobra.Command {
+	var from source
+	cmd := &cobra.Command{Use: "apply", Short: "Publish a manifest, for new tasks to run on", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+		bundle, _, err := from.runnable()
+		if err != nil {
+			return err
+		}
+		return a.with(cmd.Context(), gatewayOnly, func(s *session) error {
+			applied, err := s.Apply(cmd.Context(), bundle, true)
+			if err != nil {
+				return err
+			}
+			return a.print(applied, func() { show.Printf(a.out, "%s is now version %s.\n", applied.Name, applied.Version) })
+		})
+	}}
+	from.flags(cmd)
+	return cmd
+}

@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rein-harness/rein/internal/api"
+	"github.com/rein-harness/rein/internal/client"
+	"github.com/rein-harness/rein/internal/show"
+	"github.com/rein-harness/rein/internal/token"
+)
+
+func (a *app) tokens() *cobra.Command {
+	var ask api.TokenRequest
+	create := &cobra.Command{Use: "create", Short: "Print a new credential, good for HTTP and NATS", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+		return a.with(cmd.Context(), gatewayOnly, func(s *session) error {
+			created, err := s.CreateToken(cmd.Context(), ask)
+			if err != nil {
+				return err
+			}
+			return a.print(created, func() { show.Printf(a.out, "%s\n", created.Secret) })
+		})
+	}}
+	create.Flags().StringVar(&ask.Tenant, "tenant", "", "the tenant")
+	create.Flags().StringVar(&ask.User, "user", "", "the user")
+	create.Flags().BoolVar(&ask.Service, "service", false, "act for any user of the tenant, named in each request")
+	create.Flags().StringArrayVar(&ask.Roles, "role", nil, "a role, such as approver or auditor; repeat for more")
+	_ = create.MarkFlagRequired("tenant") // it fails only for a flag that does not exist
+	create.MarkFlagsOneRequired("user", "service")
+	create.MarkFlagsMutuallyExclusive("user", "service")
+
+	list := &cobra.Command{Use: "list", Short: "List credentials", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+		return list(cmd.Context(), a, "/v1/tokens", []string{"ID", "TENANT", "USER", "ROLES", "CREATED"}, func(t api.Token) []string {
+			return []string{t.ID, t.Tenant, cmp.Or(t.User, "(service)"), strings.Join(t.Roles, ","), t.Created.Local().Format(time.DateTime)}
+		})
+	}}
+	revoke := &cobra.Command{Use: "revoke ID", Short: "End a credential, named by its id or by the token itself", Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
+		id := args[0]
+		if !strings.HasPrefix(id, "tok_") {
+			id = token.ID(id)
+		}
+		return a.with(cmd.Context(), gatewayOnly, func(s *session) error {
+			revoked, err := client.Call[map[string]string](cmd.Context(), s.Client, http.MethodDelete, "/v1/tokens/"+url.PathEscape(id), nil)
+			if err != nil {
+				return err
+			}
+			return a.print(revoked, func() { show.Printf(a.out, "Revoked %s.\n", show.Line(id)) })
+		})
+	}}
+	return group("token", "Manage users' credentials", create, list, revoke)
+}

@@ -1,0 +1,62 @@
+package show
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/rein-harness/rein/internal/event"
+	"github.com/rein-harness/rein/internal/task"
+)
+
+// Task writes where a task stands. The answer never appears without what was not done.
+func Task(w io.Writer, v *task.View) {
+	if v.Answer != "" {
+		// The bar keeps the model's words from passing for the harness's.
+		Printf(w, "\n│ %s\n", strings.ReplaceAll(Text(strings.TrimSpace(v.Answer)), "\n", "\n│ "))
+	}
+	Printf(w, "\n%s  %s  (%s)\n", v.Status, Line(v.ID), spend(v.Usage))
+	if r := v.Report; r != nil {
+		if v.Status != event.Completed {
+			Printf(w, "  %s\n", Line(r.Message))
+		}
+		for _, item := range r.Done {
+			Printf(w, "  done      %s\n", Line(strings.TrimSpace(item.Tool+" "+item.Effect)+again[item.Status]))
+		}
+		for _, item := range r.NotDone {
+			Printf(w, "  not done  %s (%s): %s\n", Line(strings.TrimSpace(item.Tool+" "+item.Effect)), item.Status, Line(item.Reason))
+		}
+		for _, need := range r.Needs {
+			Printf(w, "  needs     %s\n", Line(need))
+		}
+	}
+	for _, a := range v.Approvals {
+		Hold(w, a)
+		Printf(w, "            rein approve %s, or rein reject %[1]s\n", a.ID)
+	}
+}
+
+var again = map[event.Outcome]string{event.Duplicate: " (before, and not again)"}
+
+// Hold writes what a person is asked to decide, with its arguments whole.
+func Hold(w io.Writer, a task.Approval) {
+	Printf(w, "  needs     %s of %s %s\n            %s\n", a.Level, Line(a.Tool), Line(string(a.Args)), Line(a.Reason))
+	if a.Preview != nil {
+		Printf(w, "  dry run   %s\n", Line(string(a.Preview)))
+	}
+}
+
+func spend(s event.Spend) string {
+	cost := fmt.Sprintf("$%.4f", s.CostUSD)
+	if s.CostUnknown {
+		cost = "cost unknown"
+	}
+	return fmt.Sprintf("%s, %s, %s, %s", count(int64(s.Turns), "turn"), count(int64(s.ToolCalls), "tool call"), count(s.InputTokens+s.OutputTokens, "token"), cost)
+}
+
+func count(n int64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
