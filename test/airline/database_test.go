@@ -97,7 +97,7 @@ func dataFile(t *testing.T, name string) string {
 
 func read(t *testing.T, path string) []byte {
 	t.Helper()
-	data, err := os.ReadFile(path) //nolint:gosec // test data
+	data, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}

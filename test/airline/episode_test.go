@@ -20,7 +20,7 @@ type episode struct {
 type task struct {
 	input, answer string
 	calls         []*call
-	// id and status are Rein's.
+	// id and status, with its reason, are Rein's.
 	id, status string
 }
 

@@ -18,7 +18,7 @@ var seed = flag.Uint64("seed", 1, "seed of the generated writes")
 func TestManifestAndRefereeAgreeOnGeneratedWrites(t *testing.T) {
 	const customers, tasksEach, writesEach = 200, 3, 4
 	db := loadDatabase(t)
-	g := generator{db, rand.New(rand.NewPCG(*seed, 0))} //nolint:gosec // it must be repeatable
+	g := generator{db, rand.New(rand.NewPCG(*seed, 0))}
 	pools := g.pools()
 	episodes := map[string]*episode{}
 	for i := range customers {

@@ -74,7 +74,7 @@ func converse(t *testing.T, system *reintest.System, episodes map[string]*episod
 				if ended.Answer != task.answer {
 					return fmt.Errorf("%s: message %d ended without its answer: %+v", e.name, i, ended)
 				}
-				task.id, task.status = ended.ID, string(ended.Status)
+				task.id, task.status = ended.ID, string(ended.Status)+" "+ended.Report.StopReason
 			}
 			return nil
 		})
