@@ -127,7 +127,7 @@ func (s *Shard) do(key event.Key, sl *slot) {
 	s.f.mu.Lock()
 	if live := s.f.state.Tasks[key]; live != nil && s.serving && ctx.Err() == nil {
 		if s.owed, _ = s.worker.Owed(live, time.Now(), s.owed[:0]); slices.Contains(s.owed, sl.name) {
-			t, sl.cancel = live.Clone(), cancel
+			t, sl.events, sl.cancel = live.Clone(), live.Events, cancel
 		}
 	}
 	s.f.mu.Unlock()
@@ -136,7 +136,7 @@ func (s *Shard) do(key event.Key, sl *slot) {
 	if t != nil {
 		rest = s.attempt(ctx, Job{s, sl.name, t}, sl)
 	}
-	s.release(key, sl, t, rest)
+	s.release(key, sl, rest)
 }
 
 // attempt does a job, and returns how long it is to rest if its task has not changed.
@@ -163,14 +163,11 @@ func (s *Shard) attempt(ctx context.Context, job Job, sl *slot) time.Duration {
 	return backoff(sl.failures)
 }
 
-func (s *Shard) release(key event.Key, sl *slot, began *task.Task, rest time.Duration) {
+func (s *Shard) release(key event.Key, sl *slot, rest time.Duration) {
 	now := time.Now()
 	s.f.mu.Lock()
 	defer s.f.mu.Unlock()
 	sl.busy, sl.cancel, sl.notBefore = false, nil, now.Add(rest)
-	if began != nil {
-		sl.events = began.Events
-	}
 	if sl.freed != nil {
 		close(sl.freed)
 		sl.freed = nil
@@ -196,7 +193,7 @@ func (s *Shard) Exclusively(ctx context.Context, key event.Key, name string, do 
 			}
 			s.f.mu.Unlock()
 			defer s.running.Done()
-			defer s.release(key, sl, nil, 0)
+			defer s.release(key, sl, 0)
 			return do(t)
 		}
 		if sl.freed == nil {
