@@ -142,6 +142,8 @@ type ModelFailure struct {
 	Turn   int    `json:"turn"`
 	Class  string `json:"class"`
 	Reason string `json:"reason"`
+	// Usage is what the failed attempts consumed.
+	Usage Usage `json:"usage,omitzero"`
 }
 
 // Refused records an input that was set aside, without its content.

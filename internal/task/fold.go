@@ -32,6 +32,7 @@ func (t *Task) Apply(e *event.Event, seq uint64) {
 		t.propose(e, d)
 	case *event.ModelFailure:
 		if t.NeedsTurn() && d.Turn == t.Spend.Turns+1 {
+			t.Spend.Usage = Add(t.Spend.Usage, d.Usage)
 			t.Stop = &event.Stop{Status: event.Escalated, Code: event.CodeModelFailed, Reason: "The model gave no turn: " + d.Reason}
 		}
 	case *event.Waiting:

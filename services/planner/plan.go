@@ -68,5 +68,5 @@ func proposals(t *task.Task, reply *model.Reply, now time.Time) []*event.Event {
 }
 
 func failure(t *task.Task, err *model.Error, now time.Time) *event.Event {
-	return event.New(t.Scope, "", now, &event.ModelFailure{Turn: t.Spend.Turns + 1, Class: string(err.Class), Reason: err.Reason})
+	return event.New(t.Scope, "", now, &event.ModelFailure{Turn: t.Spend.Turns + 1, Class: string(err.Class), Reason: err.Reason, Usage: err.Usage})
 }
