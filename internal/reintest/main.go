@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -45,6 +46,11 @@ func run(m *testing.M) int {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
+	defer func() {
+		for _, cleanup := range slices.Backward(atExit) {
+			cleanup()
+		}
+	}()
 	return m.Run()
 }
 
@@ -93,3 +99,13 @@ func File(t testing.TB, name, text string) string {
 	Must(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
+
+// lasting is a test whose clean-ups wait until Main's tests have all run.
+type lasting struct{ testing.TB }
+
+var atExit []func()
+
+func (lasting) Cleanup(f func()) { atExit = append(atExit, f) }
+
+// Failed is false, since the test has ended by the time that a clean-up asks and can log no more.
+func (lasting) Failed() bool { return false }

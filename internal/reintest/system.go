@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -48,6 +49,25 @@ func Up(t testing.TB, opts Options) *System {
 	s := &System{Options: opts, t: t}
 	s.Start()
 	return s
+}
+
+var common struct {
+	sync.Mutex
+	system *System
+}
+
+// Common returns the one `rein up` that a package's tests share. The first caller's options start it,
+// and it ends with Main. A test keeps to a tenant of its own, and never stops it.
+func Common(t testing.TB, opts Options) *System {
+	t.Helper()
+	common.Lock()
+	defer common.Unlock()
+	if common.system == nil {
+		common.system = Up(lasting{t}, opts)
+	}
+	mine := *common.system
+	mine.t = t
+	return &mine
 }
 
 // Start starts the system again, at the same address, after it has been stopped or killed.
