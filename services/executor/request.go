@@ -2,6 +2,7 @@ package executor
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,9 +29,10 @@ func (h httpTool) request(ctx context.Context) (*http.Request, error) {
 		return nil, err
 	}
 	var places []string
+	path, _, _ := strings.Cut(address, "?")
 	for _, name := range h.HTTP.PathArgs {
 		value := plain(args[name])
-		if value == "" || value == "." || value == ".." {
+		if strings.Contains(path, "{"+name+"}") && (value == "" || value == "." || value == "..") {
 			return nil, fmt.Errorf("%s cannot be %q, which would change the address", name, value)
 		}
 		places = append(places, "{"+name+"}", strings.ReplaceAll(url.QueryEscape(value), "+", "%20"))
@@ -69,6 +71,7 @@ func (h httpTool) request(ctx context.Context) (*http.Request, error) {
 		}
 		req.Header.Set(name, value)
 	}
+	req.Host = cmp.Or(req.Header.Get("Host"), req.Host) // net/http sends the field, and not the header
 	if key := h.action.Decision.IdempotencyKey; key != "" {
 		// net/http takes this header, in its canonical spelling, as leave to resend the request by itself.
 		req.Header.Del("Idempotency-Key")
