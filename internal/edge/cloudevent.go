@@ -70,6 +70,9 @@ func Parse(ctx context.Context, header http.Header, body []byte) (id string, in 
 	if err := e.Validate(); err != nil {
 		return e.ID(), nil, api.Invalid.Errorf("this is not a valid CloudEvent: %.300s", bytes.TrimSpace([]byte(err.Error())))
 	}
+	if len(e.Data()) == 0 {
+		return e.ID(), nil, api.Invalid.Errorf("the event has no data")
+	}
 	in = &api.Input{}
 	switch event.Type(e.Type()) {
 	case api.TaskSubmitted:

@@ -27,6 +27,9 @@ const (
 // remembered is how long a process trusts what it has read, and so how late a revocation may show in it.
 const remembered = time.Second
 
+// linger is how long a NATS connection can outlast its token.
+const linger = time.Hour
+
 type stored struct {
 	api.Token
 	Hash string `json:"hash"`
@@ -124,6 +127,13 @@ func (s *Store) Revoke(ctx context.Context, id string) error {
 		return api.NotFound.Errorf("there is no token %.64q", id)
 	}
 	defer s.known.Remove(t.Hash)
+	_, err = s.table.Update(ctx, bus.Key("revoked", t.Tenant, t.User), func(mark *stored, _ bool) bool {
+		mark.Created = time.Now().UTC()
+		return true
+	})
+	if err != nil {
+		return err
+	}
 	for _, key := range t.keys() {
 		if err := s.table.Delete(ctx, key); err != nil {
 			return err
@@ -133,22 +143,15 @@ func (s *Store) Revoke(ctx context.Context, id string) error {
 }
 
 // Roles returns the roles of whoever publishes on a user's subject. A subject does not say which
-// token was used, so these are the roles that all of the user's tokens have. It fails if no token,
-// the tenant's services' included, may use the subject any longer.
+// token was used, so these are the roles that all of its holders have.
 func (s *Store) Roles(ctx context.Context, tenant, user string) ([]string, error) {
 	holder := bus.Key("holder", tenant, user)
 	if roles, ok := s.roles.Get(holder); ok {
 		return roles, nil
 	}
-	tokens, err := s.table.List(ctx, holder+".*", maxPerUser)
-	if err == nil && len(tokens) == 0 {
-		tokens, err = s.table.List(ctx, bus.Key("holder", tenant, "")+".*", maxPerUser)
-	}
+	tokens, err := s.holders(ctx, tenant, user)
 	if err != nil {
 		return nil, err
-	}
-	if len(tokens) == 0 {
-		return nil, api.Unauthorized.Errorf("the user has no valid token")
 	}
 	roles := slices.Clone(tokens[0].Roles)
 	for _, t := range tokens {
@@ -160,6 +163,30 @@ func (s *Store) Roles(ctx context.Context, tenant, user string) ([]string, error
 	}
 	s.roles.Add(holder, roles)
 	return roles, nil
+}
+
+// holders returns the tokens that may use a user's subject: the user's own, or else those of the tenant's
+// services, or else the administrator's. A revoked token that is still connected does not pass for the next in line.
+func (s *Store) holders(ctx context.Context, tenant, user string) ([]stored, error) {
+	for _, name := range []string{user, ""} {
+		tokens, err := s.table.List(ctx, bus.Key("holder", tenant, name)+".*", maxPerUser)
+		// The gateway lets no such token connect.
+		tokens = slices.DeleteFunc(tokens, func(t stored) bool { return t.Service && slices.Contains(t.Roles, api.RoleAgent) })
+		if err != nil || len(tokens) > 0 {
+			return tokens, err
+		}
+		mark, _, err := s.table.Get(ctx, bus.Key("revoked", tenant, name))
+		if err != nil {
+			return nil, err
+		}
+		if time.Since(mark.Created) < linger {
+			return nil, api.Unauthorized.Errorf("the last token for this subject has been revoked")
+		}
+	}
+	if tenant == api.LocalTenant {
+		return []stored{{}}, nil
+	}
+	return nil, api.Unauthorized.Errorf("the user has no valid token")
 }
 
 // ID returns the id of the token that has a secret.

@@ -27,10 +27,14 @@ func (g *Gateway) taskEvents(ctx context.Context, r request) error {
 		return r.reply(http.StatusOK, append(screen.pass(events), screen.rest()...))
 	}
 
-	r.w.Header().Set("Content-Type", "text/event-stream")
-	r.w.Header().Set("Cache-Control", "no-store")
 	// A client that comes back names the last event that it had.
 	had := r.Header.Get("Last-Event-ID")
+	if n := len(events); it.Status.Ended() && n > 0 && events[n-1].ID == had {
+		r.w.WriteHeader(http.StatusNoContent) // at which a browser stops coming back
+		return nil
+	}
+	r.w.Header().Set("Content-Type", "text/event-stream")
+	r.w.Header().Set("Cache-Control", "no-store")
 	// Once the stream has begun there is no way to refuse: it ends, and the client comes back.
 	for err == nil {
 		shown := screen.pass(events)

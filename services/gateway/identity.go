@@ -35,6 +35,8 @@ func (g *Gateway) caller(r *http.Request) (api.Caller, error) {
 	t, err := g.tokens.Check(r.Context(), secret)
 	switch {
 	case err != nil:
+	case cmp.Or(r.Header.Get(api.HeaderTenant), t.Tenant) != t.Tenant || r.Header.Get(api.HeaderRole) != "":
+		err = api.Forbidden.Errorf("the tenant and the roles are the token's: only the administrator may name others")
 	case t.Service:
 		t.User, err = named, api.CheckName("the header "+api.HeaderUser, named)
 	case named != "" && named != t.User:
@@ -43,11 +45,18 @@ func (g *Gateway) caller(r *http.Request) (api.Caller, error) {
 	return api.Caller{Principal: event.Principal{Tenant: t.Tenant, User: t.User, Roles: t.Roles}}, err
 }
 
-// clientRights returns what a token may do on NATS.
+// clientRights returns what a token may do on NATS. There the administrator is a service of the local tenant.
 func (g *Gateway) clientRights(ctx context.Context, secret string) (string, bus.Rights, error) {
+	if g.isAdmin(secret) {
+		return api.AdminUser, bus.ClientRights(api.LocalTenant, "", true), nil
+	}
 	t, err := g.tokens.Check(ctx, secret)
 	if err != nil {
 		return "", bus.Rights{}, err
+	}
+	// On a user's subject it would pass for that user, who may confirm.
+	if t.Service && slices.Contains(t.Roles, api.RoleAgent) {
+		return "", bus.Rights{}, api.Forbidden.Errorf("a service with the role %s is limited to HTTP", api.RoleAgent)
 	}
 	return t.ID, bus.ClientRights(t.Tenant, t.User, slices.Contains(t.Roles, api.RoleApprover)), nil
 }
