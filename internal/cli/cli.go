@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -101,17 +102,37 @@ func Main(args []string) int {
 	return exitFailed
 }
 
-// fromEnvironment gives each flag that was not passed the value of its REIN_ variable.
+// exclusive is the annotation in which cobra lists the groups of flags that rule each other out.
+const exclusive = "cobra_annotation_mutually_exclusive"
+
+// fromEnvironment gives each flag the value of its REIN_ variable, unless it or one that rules it out was passed.
 func fromEnvironment(flags *pflag.FlagSet) (err error) {
+	settled := []string{"help"}
+	flags.Visit(func(f *pflag.Flag) {
+		settled = append(append(settled, f.Name), strings.Fields(strings.Join(f.Annotations[exclusive], " "))...)
+	})
 	flags.VisitAll(func(f *pflag.Flag) {
 		name := "REIN_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-		if value := os.Getenv(name); value != "" && !f.Changed && f.Name != "help" {
+		if value := os.Getenv(name); value != "" && !slices.Contains(settled, f.Name) {
 			if bad := flags.Set(f.Name, value); bad != nil {
 				err = errors.Join(err, fmt.Errorf("%s: %w", name, bad))
 			}
 		}
 	})
 	return err
+}
+
+// operands accepts what the command's usage line names after the command itself, and says what is missing.
+func operands(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		_, names, _ := strings.Cut(cmd.Use, " ")
+		if len(args) < least {
+			return fmt.Errorf("%s needs %s", cmd.CommandPath(), names)
+		} else if len(args) > most {
+			return fmt.Errorf("%s takes only %s, and not also %q", cmd.CommandPath(), names, args[most])
+		}
+		return nil
+	}
 }
 
 // group returns a command that only holds others.
@@ -132,7 +153,7 @@ func (a *app) print(result any, plain func()) error {
 	}
 	encoded, err := json.Marshal(result, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
 	if err == nil {
-		_, err = a.out.Write(append(encoded, '\n'))
+		_, err = a.out.Write(append(show.JSON(encoded), '\n'))
 	}
 	return err
 }

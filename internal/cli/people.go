@@ -30,9 +30,9 @@ func (a *app) say(ctx context.Context, word func(*session) (*task.View, error)) 
 }
 
 // steer returns a command that posts body to a task.
-func (a *app) steer(verb, operands, short string, count int, body func(args []string) any) *cobra.Command {
+func (a *app) steer(verb, names, short string, count int, body func(args []string) any) *cobra.Command {
 	var tenant string
-	cmd := &cobra.Command{Use: verb + " " + operands, Short: short, Args: cobra.ExactArgs(count), RunE: func(cmd *cobra.Command, args []string) error {
+	cmd := &cobra.Command{Use: verb + " " + names, Short: short, Args: operands(count, count), RunE: func(cmd *cobra.Command, args []string) error {
 		return a.say(cmd.Context(), func(s *session) (*task.View, error) {
 			// The tenant goes in the query, so that the administrator does not act as one of its users.
 			return s.Steer(cmd.Context(), args[0], verb+"?tenant="+url.QueryEscape(tenant), body(args))
@@ -98,7 +98,7 @@ func (a *app) approvals() *cobra.Command {
 func (a *app) answer(decision string) *cobra.Command {
 	var user, edited string
 	answer := api.Answer{Decision: decision}
-	cmd := &cobra.Command{Use: decision + " ID", Short: "Reject a held action", Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
+	cmd := &cobra.Command{Use: decision + " ID", Short: "Reject a held action", Args: operands(1, 1), RunE: func(cmd *cobra.Command, args []string) error {
 		if answer.ID = args[0]; edited != "" {
 			if err := api.Decode([]byte(edited), &answer.Args); err != nil {
 				return usagef("--args: %w", err)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
 	"github.com/rein-harness/rein/internal/api"
@@ -13,6 +14,7 @@ import (
 	"github.com/rein-harness/rein/internal/client"
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/keys"
+	"github.com/rein-harness/rein/internal/show"
 	"github.com/rein-harness/rein/internal/system"
 )
 
@@ -39,6 +41,9 @@ func (a *app) open(ctx context.Context, services []event.Service) (*session, err
 	if a.server != "" {
 		if a.token == "" {
 			return nil, usagef("--server needs --token, or REIN_TOKEN")
+		}
+		if !strings.HasPrefix(a.server, "http://") && !strings.HasPrefix(a.server, "https://") {
+			return nil, usagef("--server must be a URL, such as http://%s", gatewayAddress)
 		}
 		return a.session(api.Connection{HTTP: a.server}, nil), nil
 	}
@@ -70,7 +75,7 @@ func (a *app) host(ctx context.Context, dir string, services []event.Service) (*
 	if err == nil {
 		sys, err = system.Start(ctx, system.Config{
 			Folder: folder, Services: services, Bus: bus.Options{Credentials: credentials}, Announce: len(services) == len(event.Services),
-			Log: slog.New(slog.NewTextHandler(a.err, &slog.HandlerOptions{Level: slog.LevelWarn, ReplaceAttr: untimed})),
+			Log: slog.New(show.Warnings{W: a.err}),
 		})
 	}
 	if err != nil {
@@ -78,13 +83,6 @@ func (a *app) host(ctx context.Context, dir string, services []event.Service) (*
 		return nil, err
 	}
 	return a.session(sys.Connection(), func() { sys.Close(); folder.Unlock() }), nil
-}
-
-func untimed(_ []string, attr slog.Attr) slog.Attr {
-	if attr.Key == slog.TimeKey {
-		return slog.Attr{}
-	}
-	return attr
 }
 
 func (a *app) session(c api.Connection, stop func()) *session {
@@ -95,14 +93,20 @@ func (a *app) session(c api.Connection, stop func()) *session {
 	return s
 }
 
-// with runs do on a session.
+// with runs do on a session. A system that it joins may be another command's, which can end at any
+// moment, and then do runs again on the next. So do must be safe to repeat.
 func (a *app) with(ctx context.Context, services []event.Service, do func(*session) error) error {
-	s, err := a.open(ctx, services)
-	if err != nil {
-		return err
+	for deadline := time.Now().Add(folderWait); ; {
+		s, err := a.open(ctx, services)
+		if err != nil {
+			return err
+		}
+		err = do(s)
+		s.close()
+		if s.hosted || a.server != "" || !errors.Is(err, client.ErrUnreachable) || time.Now().After(deadline) || nap(ctx, 20*time.Millisecond) != nil {
+			return err
+		}
 	}
-	defer func() { s.close() }()
-	return do(s)
 }
 
 func nap(ctx context.Context, d time.Duration) error {

@@ -53,7 +53,7 @@ func (a *app) tasks() *cobra.Command {
 
 func (a *app) show() *cobra.Command {
 	var tenant string
-	cmd := &cobra.Command{Use: "show TASK", Short: "Explain a task, step by step", Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
+	cmd := &cobra.Command{Use: "show TASK", Short: "Explain a task, step by step", Args: operands(1, 1), RunE: func(cmd *cobra.Command, args []string) error {
 		return a.with(cmd.Context(), withAuditor, func(s *session) error {
 			c := s.Acting(event.Principal{Tenant: tenant})
 			view, err := c.Task(cmd.Context(), args[0], 0)

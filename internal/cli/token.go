@@ -39,7 +39,7 @@ func (a *app) tokens() *cobra.Command {
 			return []string{t.ID, t.Tenant, cmp.Or(t.User, "(service)"), strings.Join(t.Roles, ","), t.Created.Local().Format(time.DateTime)}
 		})
 	}}
-	revoke := &cobra.Command{Use: "revoke ID", Short: "End a credential, named by its id or by the token itself", Args: cobra.ExactArgs(1), RunE: func(cmd *cobra.Command, args []string) error {
+	revoke := &cobra.Command{Use: "revoke ID", Short: "End a credential, named by its id or by the token itself", Args: operands(1, 1), RunE: func(cmd *cobra.Command, args []string) error {
 		id := args[0]
 		if !strings.HasPrefix(id, "tok_") {
 			id = token.ID(id)

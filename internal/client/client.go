@@ -27,6 +27,9 @@ var transport = func() *http.Transport {
 	return t
 }()
 
+// ErrUnreachable marks a request that got no answer.
+var ErrUnreachable = errors.New("cannot reach Rein")
+
 // Client is one credential at one server. A refusal comes back as an *api.Problem.
 type Client struct {
 	URL, Token string
@@ -63,7 +66,7 @@ func (c Client) send(ctx context.Context, method, path string, body any, header 
 	header[api.HeaderRole] = c.As.Roles
 	resp, err := transport.RoundTrip(req)
 	if err != nil {
-		return nil, fmt.Errorf("reach Rein at %s: %w", req.URL.Host, err)
+		return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, req.URL.Host, err)
 	}
 	if resp.StatusCode/100 == 2 {
 		return resp, nil

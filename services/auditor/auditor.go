@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -32,12 +33,17 @@ func Run(ctx context.Context, conn *bus.Conn, dsn string) (err error) {
 	defer func() { err = errors.Join(err, store.Close()) }()
 	a := &auditor{conn: conn, store: store}
 	group, ctx := errgroup.WithContext(ctx)
+	// The tables are there to be queried even if no event has come yet.
+	group.Go(func() error {
+		_ = conn.Persist(ctx, "prepare ClickHouse", func() error { return a.migrate(ctx) }) // it fails only when ctx ends
+		return nil
+	})
 	group.Go(func() error { return conn.Drain(ctx, a.insert) })
 	group.Go(func() error { return conn.ServeTrail(ctx, a.events) })
 	return group.Wait()
 }
 
-// migrate waits for the first insert, so that the service starts while ClickHouse is away.
+// migrate brings the tables up to date, once. The service starts without it, while ClickHouse is away.
 func (a *auditor) migrate(ctx context.Context) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -76,10 +82,20 @@ func (a *auditor) insertResult(ctx context.Context, partition int, e *event.Even
 	return a.store.InsertPayload(ctx, e.Tenant, e.Task, sum, result)
 }
 
+// await gives a ClickHouse that has only just been started a moment to answer.
+func (a *auditor) await(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
+	defer cancel()
+	for a.migrate(ctx) != nil && ctx.Err() == nil {
+		time.Sleep(20 * time.Millisecond)
+	}
+}
+
 // events returns a task's events in some whole packs after a sequence.
 func (a *auditor) events(ctx context.Context, key event.Key, after uint64) ([]bus.Placed, error) {
 	// A pack holds fewer events of one task than this, so a full page has at least one whole pack.
 	const page = 4000
+	a.await(ctx)
 	rows, err := a.store.Events(ctx, key, trail.Position{Log: a.conn.LogID(), Seq: after, Index: math.MaxUint32}, page)
 	var placed []bus.Placed
 	for _, row := range rows {
