@@ -13,8 +13,9 @@ import (
 // Accounts returns the part of a NATS server's configuration that keeps the services, and the
 // clients, apart. It holds no secret. The embedded server reads the very same text.
 func Accounts(credentials []keys.Credential) (string, error) {
-	var users, logins strings.Builder
+	var users, exports, imports, others, logins strings.Builder
 	var issuer string
+	var borrowers []string
 	for _, c := range credentials {
 		login, err := keys.Public(c.NATSSeed)
 		if err == nil && c.CalloutSeed != "" {
@@ -23,11 +24,33 @@ func Accounts(credentials []keys.Credential) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("the %s's credential: %w", c.Service, err)
 		}
-		rights := bus.ServiceRights(c.Service)
-		fmt.Fprintf(&users, user, c.Service, login, list(rights.Publish), list(rights.Subscribe))
 		fmt.Fprintf(&logins, "      %s\n", login)
+		rights := bus.ServiceRights(c.Service)
+		member := fmt.Sprintf(user, c.Service, login, list(rights.Publish), list(rights.Subscribe))
+		crossing, apart := bus.Apart(c.Service)
+		if !apart {
+			users.WriteString(member)
+			continue
+		}
+		account := "REIN_" + strings.ToUpper(string(c.Service))
+		borrowers = append(borrowers, account)
+		var asks, answers strings.Builder
+		// Without this import the server would answer every JetStream request itself, to say that the account has none.
+		for _, subject := range append(crossing.Asks, "$JS.API.INFO") {
+			fmt.Fprintf(&asks, "      {service: {account: REIN, subject: %q}}\n", subject)
+		}
+		for _, subject := range crossing.Answers {
+			fmt.Fprintf(&answers, "{service: %q, accounts: [REIN]}, ", subject)
+			fmt.Fprintf(&imports, "      {service: {account: %s, subject: %q}}\n", account, subject)
+		}
+		fmt.Fprintf(&exports, "      {stream: %q, accounts: [%s]}\n", crossing.Deliveries, account)
+		fmt.Fprintf(&others, ownAccount, account, member, crossing.Deliveries, asks.String(), strings.TrimSuffix(answers.String(), ", "))
 	}
-	return fmt.Sprintf(accounts, users.String(), bus.ClientAccount, issuer, logins.String()), nil
+	// Each account imports only its own part of these.
+	for _, subject := range []string{"$JS.API.>", "$JS.FC.>", "rein.log.>", "rein.blob.>", "rein.table.>"} {
+		fmt.Fprintf(&exports, "      {service: %q, accounts: [%s]}\n", subject, strings.Join(borrowers, ", "))
+	}
+	return fmt.Sprintf(accounts, users.String(), bus.ClientAccount, issuer, logins.String(), exports.String(), imports.String(), others.String()), nil
 }
 
 func list(subjects []string) string {
@@ -50,6 +73,16 @@ const user = `      { # %s
       }
 `
 
+const ownAccount = `  %s {
+    users: [
+%s    ]
+    imports: [
+      {stream: {account: REIN, subject: %q}}
+%s    ]
+    exports: [%s]
+  }
+`
+
 const accounts = `# Rein's accounts. Include this file in each NATS server's configuration, beside
 #   jetstream { store_dir: DIR, sync_interval: always }
 # Without sync_interval, a power cut loses what was acknowledged.
@@ -62,9 +95,11 @@ accounts {
       {service: "rein.in.*.*", accounts: [%[2]s]}
       {stream: "rein.out.>", accounts: [%[2]s]}
       {stream: "rein.desk.>", accounts: [%[2]s]}
-    ]
+%[5]s    ]
+    imports: [
+%[6]s    ]
   }
-  %[2]s {
+%[7]s  %[2]s {
     imports: [
       {service: {account: REIN, subject: "rein.in.*.*"}}
       {stream: {account: REIN, subject: "rein.out.>"}}

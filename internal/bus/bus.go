@@ -7,7 +7,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
+	"net"
 	"strings"
 	"sync"
 	"time"
@@ -33,6 +35,8 @@ type Options struct {
 	Credentials []keys.Credential
 	Log         *slog.Logger
 
+	// Patient waits for a server that cannot be reached at the start, in place of failing.
+	Patient bool
 	// Sole says that a lock proves this to be the only process that has the log.
 	Sole bool
 	// Partitions and Replicas apply when the streams are made.
@@ -41,6 +45,8 @@ type Options struct {
 	MaxLogBytes uint64
 	// FreeBytes reports the room on the disk under the log, where this process can see it.
 	FreeBytes func() (uint64, error)
+	// Halted reports whether the server is stopped until that disk has room again.
+	Halted func() bool
 	// KeepBytes is the size below which the log is not trimmed.
 	KeepBytes uint64
 	// SnapshotBytes is how much of a partition's log may follow its snapshot.
@@ -93,6 +99,12 @@ func Open(ctx context.Context, opts Options) (*Bus, error) {
 	b.threads, _ = lru.New[sitting, task.Conversation](cachedConversations) // fails only for a size below 1
 	for _, cred := range opts.Credentials {
 		c, err := b.connect(cred)
+		for failures := 0; opts.Patient && unreachable(err) && sleep(ctx, backoff(failures)); failures++ {
+			if failures%60 == 0 {
+				b.log.Warn("waiting for NATS", "service", cred.Service, "error", err)
+			}
+			c, err = b.connect(cred)
+		}
 		if err != nil {
 			b.Close()
 			return nil, fmt.Errorf("connect the %s to NATS: %w", cred.Service, err)
@@ -105,6 +117,14 @@ func Open(ctx context.Context, opts Options) (*Bus, error) {
 		return nil, err
 	}
 	return b, nil
+}
+
+// unreachable tells a server that may yet come from one that refuses the login or is not trusted.
+func unreachable(err error) bool {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Op != "remote error" // a TLS alert
+	}
+	return errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF)
 }
 
 func (b *Bus) connect(cred keys.Credential) (*Conn, error) {

@@ -26,7 +26,7 @@ func (c *Conn) AdmitClients(rights func(ctx context.Context, token string) (name
 	}
 	sub, err := c.nc.QueueSubscribe(CalloutSubject, "gateways", func(msg *nats.Msg) {
 		request, err := jwt.DecodeAuthorizationRequestClaims(string(msg.Data))
-		if err != nil {
+		if err != nil || msg.Subject != CalloutSubject {
 			return
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)

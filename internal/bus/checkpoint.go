@@ -130,5 +130,13 @@ func (s *Shard) Recall(ctx context.Context, key event.Key) (*event.Restored, err
 	if err != nil || revision == 0 {
 		return nil, err
 	}
+	// Tables are not fenced, so a stale owner can put back the state of a task that has since ended for good.
+	line, _, err := NewTable[entry](s.conn, taskIndex).Get(ctx, indexKey(key))
+	if err != nil {
+		return nil, err
+	}
+	if line.View != nil && line.Request == old.Request && line.Events > old.Events && line.View.Status != event.Escalated {
+		return nil, NewTable[kept](s.conn, keptTasks).Delete(ctx, indexKey(key))
+	}
 	return &old.Restored, nil
 }

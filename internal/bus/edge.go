@@ -126,6 +126,11 @@ func (s *subscription) pull(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		// A reader of the log can have it delivered into a stream, where its messages keep their subject.
+		if strings.HasPrefix(msg.Subject(), "rein.log.") {
+			_ = msg.Term() // or it comes again, to the same end
+			continue
+		}
 		m := message.NewMessage(s.stream+"-"+strconv.FormatUint(meta.Sequence.Stream, 10), msg.Data())
 		for name := range msg.Headers() {
 			// JetStream's own headers would steer the stream that a message is set aside in.

@@ -97,7 +97,7 @@ func (c *Conn) negotiate(ctx context.Context, keep func(context.Context, int)) e
 			delete(held, partition)
 		case msg := <-heard:
 			var b beat
-			if json.Unmarshal(msg.Data, &b) != nil {
+			if msg.Subject != sub.Subject || json.Unmarshal(msg.Data, &b) != nil {
 				continue
 			}
 			if b.ID == self.ID {

@@ -12,6 +12,31 @@ type Rights struct{ Publish, Subscribe []string }
 // CalloutSubject is where the NATS server asks the gateway whether to admit a client.
 const CalloutSubject = "$SYS.REQ.USER.AUTH"
 
+// Crossing is what passes between the account of the streams and that of a service that is kept apart.
+type Crossing struct {
+	// Asks are the subjects that the service may send to the streams, and Answers those that it is asked on.
+	Asks, Answers []string
+	// Deliveries is where its consumers deliver.
+	Deliveries string
+}
+
+// Apart reports whether a service has a NATS account of its own. The server writes to a reply subject
+// whatever the asker's permissions, so only an account keeps replies out of the log and the tables.
+// The gatekeeper and the gateway, whose word is trusted anyway, share the account of the streams.
+func Apart(service event.Service) (c Crossing, apart bool) {
+	if service == event.Gatekeeper || service == event.Gateway {
+		return c, false
+	}
+	r := ServiceRights(service)
+	c.Deliveries = inboxPrefix(service) + ".>"
+	// What it may also subscribe to is between its own replicas.
+	c.Asks = slices.DeleteFunc(r.Publish, func(subject string) bool { return slices.Contains(r.Subscribe, subject) })
+	if service == event.Auditor {
+		c.Answers = []string{trailSubject}
+	}
+	return c, true
+}
+
 // ServiceRights returns all that a service may do on NATS. It may answer requests too.
 func ServiceRights(service event.Service) Rights {
 	name := string(service)

@@ -3,6 +3,7 @@ package bus
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -22,6 +23,8 @@ type room struct {
 	looked  time.Time
 	warned  time.Time
 	refusal error
+	// tight is set from half of the log's limit on.
+	tight atomic.Bool
 }
 
 // Room returns a problem if there is no room for a new task. The streams have no limit of their own,
@@ -65,6 +68,7 @@ func (c *Conn) measure(ctx context.Context) (refusal error, warning string) { //
 		used += stream.CachedInfo().State.Bytes
 	}
 	logBytes.Set(float64(used))
+	c.room.tight.Store(used >= c.opts.MaxLogBytes/2)
 	if limit := c.opts.MaxLogBytes; used >= limit/2 {
 		warning = "the log holds " + humanize.IBytes(used) + ", and new tasks are refused at " + humanize.IBytes(limit) + " (--max-log-bytes); it is trimmed as ClickHouse takes its events"
 		if used >= limit {
@@ -72,4 +76,12 @@ func (c *Conn) measure(ctx context.Context) (refusal error, warning string) { //
 		}
 	}
 	return nil, warning
+}
+
+// halted returns a problem while the embedded server is stopped for want of room, and otherwise nil.
+func (c *Conn) halted() error {
+	if c.opts.Halted == nil || !c.opts.Halted() {
+		return nil
+	}
+	return api.StorageFull.Errorf("The disk is full, so Rein has paused. Tasks already accepted go on once there is room.")
 }

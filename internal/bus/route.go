@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -85,7 +86,7 @@ func (c *Conn) Deliver(ctx context.Context, in *api.Input) (*task.View, error) {
 		if err == nil {
 			break
 		}
-		if !api.Unavailable.Has(api.ProblemOf(err)) {
+		if err = cmp.Or(c.halted(), err); !api.Unavailable.Has(api.ProblemOf(err)) {
 			return nil, err
 		}
 		if got = (receipt{}); !sleep(ctx, min(backoff(failures), 200*time.Millisecond)) {
@@ -123,6 +124,11 @@ func (c *Conn) answer(ctx context.Context, subject, queue string, limit int, han
 		inHand  = make(chan struct{}, limit)
 	)
 	sub, err := c.nc.QueueSubscribe(subject, queue, func(msg *nats.Msg) {
+		// Whoever reads the log can have it delivered to any subject, but its messages keep their own.
+		// And an answer goes out with this service's rights, so it goes only to an inbox.
+		if msg.Subject != subject || !strings.HasPrefix(msg.Reply, "_") {
+			return
+		}
 		inHand <- struct{}{}
 		mu.Lock()
 		defer mu.Unlock()

@@ -160,7 +160,7 @@ func (c *Conn) get(ctx context.Context, stream string, ask func(context.Context,
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	s, err := c.stream(ctx, stream)
-	if err != nil {
+	if err := cmp.Or(c.halted(), err); err != nil {
 		return nil, err
 	}
 	msg, err := ask(ctx, s)

@@ -172,6 +172,7 @@ func (t Table[T]) dropBlob(ctx context.Context, old *jetstream.RawStreamMsg, kee
 // List returns up to limit values whose keys match a pattern, least recently written first.
 func (t Table[T]) List(ctx context.Context, pattern string, limit int) ([]T, error) {
 	var values []T
+	places := map[string]int{}
 	for seq := uint64(1); len(values) < limit; {
 		msg, err := t.conn.next(ctx, t.shelf.stream(), t.shelf.subject(pattern), seq)
 		if msg == nil {
@@ -181,7 +182,13 @@ func (t Table[T]) List(ctx context.Context, pattern string, limit int) ([]T, err
 		if err != nil {
 			return nil, err
 		}
-		values, seq = append(values, value), msg.Sequence+1
+		// A key that is written during the listing comes up again.
+		if i, again := places[msg.Subject]; again {
+			values[i] = value
+		} else {
+			places[msg.Subject], values = len(values), append(values, value)
+		}
+		seq = msg.Sequence + 1
 	}
 	return values, nil
 }

@@ -24,9 +24,10 @@ type housekeeper struct {
 	saved        position
 	size, folded int
 	made         time.Time
-	oldestBlob   time.Time
-	trimmed      uint64
-	blobMarks    []blobMark
+	// oldestBlob is when the oldest action began that is open in it with a stored result, or zero.
+	oldestBlob time.Time
+	trimmed    uint64
+	blobMarks  []blobMark
 }
 
 // blobMark says that the blobs up to seq were stored by that time.
@@ -46,17 +47,20 @@ func (s *Shard) keepHouse(ctx context.Context) {
 
 func (h *housekeeper) tidy(ctx context.Context) error {
 	h.f.mu.Lock()
-	folded := h.f.bytes
+	folded, seq := h.f.bytes, h.f.seq
 	h.f.mu.Unlock()
 	// The larger the fold, the rarer the snapshots, so that they cost a fixed share of the log.
 	grown := folded - h.folded
-	if grown >= max(h.conn.opts.SnapshotBytes, 2*h.size) || grown > h.size/16 && time.Since(h.made) >= snapshotEvery {
+	// Near its limit the log cannot wait for that: it may be refusing the very tasks that would make it grow.
+	_ = h.conn.Room(ctx)
+	pressed := h.conn.room.tight.Load() && h.trimmed == h.saved.Seq && seq > h.saved.Seq
+	if pressed || grown >= max(h.conn.opts.SnapshotBytes, 2*h.size) || grown > h.size/16 && time.Since(h.made) >= snapshotEvery {
 		if err := h.save(ctx); err != nil {
 			return err
 		}
 		h.folded = folded
 	}
-	if h.trimmed == h.saved.Seq {
+	if h.trimmed == h.saved.Seq && !h.blobsDue(time.Now()) {
 		return nil
 	}
 	audited, _, err := NewTable[position](h.conn, auditMarks).Get(ctx, strconv.Itoa(h.partition))
@@ -67,8 +71,8 @@ func (h *housekeeper) tidy(ctx context.Context) error {
 	if audited.Seq < floor.Seq {
 		floor = audited
 	}
-	if floor.Seq <= h.trimmed {
-		return nil
+	if err := h.trimBlobs(ctx, floor); err != nil || floor.Seq <= h.trimmed {
+		return err
 	}
 	if err := h.trim(ctx, floor); err != nil {
 		return err
@@ -89,11 +93,11 @@ func (h *housekeeper) save(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	h.saved, h.size, h.made, h.oldestBlob = snap.position, snap.size, time.Now(), snap.Time
+	h.saved, h.size, h.made, h.oldestBlob = snap.position, snap.size, time.Now(), time.Time{}
 	for _, t := range snap.State.Tasks {
 		for _, open := range t.Open {
 			for _, a := range append(open.Lookups[:len(open.Lookups):len(open.Lookups)], open) {
-				if a.Outcome != nil && a.Outcome.Stored != nil && a.Proposal.Before(h.oldestBlob) {
+				if a.Outcome != nil && a.Outcome.Stored != nil && (h.oldestBlob.IsZero() || a.Proposal.Before(h.oldestBlob)) {
 					h.oldestBlob = a.Proposal
 				}
 			}
@@ -102,18 +106,38 @@ func (h *housekeeper) save(ctx context.Context) error {
 	return nil
 }
 
-// trim removes what lies below floor, which both the snapshot and the auditor have passed.
-func (h *housekeeper) trim(ctx context.Context, floor position) error {
-	for len(h.blobMarks) > 0 {
-		mark := h.blobMarks[0]
-		if safe := mark.time.Add(blobGrace); safe.After(floor.Time) || safe.After(h.oldestBlob) {
-			break
+// blobsDue reports whether the oldest blobs can go, given that no event before that time is needed.
+func (h *housekeeper) blobsDue(passed time.Time) bool {
+	if len(h.blobMarks) == 0 {
+		return false
+	}
+	safe := h.blobMarks[0].time.Add(blobGrace)
+	return !safe.After(passed) && (h.oldestBlob.IsZero() || !safe.After(h.oldestBlob))
+}
+
+// trimBlobs removes the blobs that only events below floor refer to.
+func (h *housekeeper) trimBlobs(ctx context.Context, floor position) error {
+	if now := time.Now(); h.blobsDue(now) {
+		// In a quiet partition no later event will come to show that time has passed.
+		last, err := h.conn.last(ctx, logStream, partitionFilter(h.partition))
+		if err != nil {
+			return err
 		}
-		if err := h.conn.purge(ctx, blobStream, blobSubject("*", partitionShelf(h.partition), "*", "*"), mark.seq+1); err != nil {
+		if last != nil && last.Sequence == floor.Seq {
+			floor.Time = now
+		}
+	}
+	for h.blobsDue(floor.Time) {
+		if err := h.conn.purge(ctx, blobStream, blobSubject("*", partitionShelf(h.partition), "*", "*"), h.blobMarks[0].seq+1); err != nil {
 			return err
 		}
 		h.blobMarks = h.blobMarks[1:]
 	}
+	return nil
+}
+
+// trim removes what lies below floor, which both the snapshot and the auditor have passed.
+func (h *housekeeper) trim(ctx context.Context, floor position) error {
 	log, err := h.conn.fresh(ctx, logStream)
 	if err != nil || log.CachedInfo().State.Bytes <= h.conn.opts.KeepBytes {
 		return err

@@ -179,7 +179,7 @@ func (s *Shard) readForward(p *pack.Pack) (uint64, error) {
 		return head.Seq, nil
 	case p.Prev:
 		s.expect = last
-		return 0, fmt.Errorf("the subject's last message, %d, is not its last pack", last)
+		return 0, fmt.Errorf("the place after message %d is taken by no pack, or by one that is not yet replicated", last)
 	}
 	s.fence(ErrFenced)
 	return 0, ErrFenced

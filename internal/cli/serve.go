@@ -143,7 +143,7 @@ func (a *app) serve() *cobra.Command {
 			} else if err != nil {
 				return err
 			}
-			s.Bus.Credentials = []keys.Credential{credential}
+			s.Bus.Credentials, s.Bus.Patient = []keys.Credential{credential}, true
 			if service == event.Auditor && s.ClickHouse == "" {
 				return usagef("the auditor needs --clickhouse")
 			}
@@ -180,7 +180,7 @@ func (a *app) stay(ctx context.Context, cfg system.Config) error {
 	at := sys.Connection().HTTP
 	err = a.print(map[string]string{"http": at}, func() {
 		if len(cfg.Services) == 1 {
-			show.Printf(a.out, "The %s is ready at %s\n", cfg.Services[0], at)
+			show.Printf(a.out, "The %s service is ready at %s\n", cfg.Services[0], at)
 		} else {
 			show.Printf(a.out, "Rein is ready at %s\nIts addresses and the administrator's token are in %s\n", at, cfg.Folder.Path("connection.json"))
 		}

@@ -14,8 +14,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-
 	"github.com/rein-harness/rein/internal/api"
 	"github.com/rein-harness/rein/internal/broker"
 	"github.com/rein-harness/rein/internal/bus"
@@ -88,6 +86,11 @@ func Start(ctx context.Context, cfg Config) (_ *System, err error) {
 	s.closers = append(s.closers, func() { _ = listener.Close() })
 	s.connection.HTTP = "http://" + reachable(listener.Addr().String())
 	mux := s.probes()
+	// A service that runs apart may wait long for NATS, and its supervisor must see that it is alive.
+	stopProbing := func() {}
+	if len(cfg.Services) == 1 {
+		stopProbing = serveMeanwhile(listener.(*net.TCPListener), s.probes())
+	}
 
 	// The engine starts first, to warm up while the rest does.
 	var audit func()
@@ -107,7 +110,7 @@ func Start(ctx context.Context, cfg Config) (_ *System, err error) {
 	// The gateway's connection can write agents, and every service in this process shares what it compiles.
 	agents := catalog.New(cmp.Or(s.bus.As(event.Gateway), s.bus.As(cfg.Services[0])))
 	for _, bundle := range cfg.Agents {
-		if _, err := agents.Publish(ctx, bundle, true); err != nil {
+		if err := s.publish(ctx, agents, bundle); err != nil {
 			return nil, err
 		}
 	}
@@ -120,6 +123,7 @@ func Start(ctx context.Context, cfg Config) (_ *System, err error) {
 		}
 	}
 	s.stage(jobs...)
+	stopProbing()
 	if slices.Contains(cfg.Services, event.Gateway) {
 		err = s.startGateway(ctx, agents, listener, mux, len(jobs) > 0 || len(cfg.Services) == 1)
 	} else {
@@ -154,6 +158,18 @@ func (s *System) openBus(ctx context.Context) (err error) {
 		s.closers = append(s.closers, s.bus.Close)
 	}
 	return err
+}
+
+// publish outlasts an election among the NATS servers.
+func (s *System) publish(ctx context.Context, agents *catalog.Catalog, bundle manifest.Bundle) (refusal error) {
+	err := s.bus.As(event.Gateway).Persist(ctx, "publish "+bundle.File, func() error {
+		_, err := agents.Publish(ctx, bundle, true)
+		if err != nil && api.Lasting(err) {
+			refusal, err = err, nil
+		}
+		return err
+	})
+	return cmp.Or(refusal, err)
 }
 
 func (s *System) startGateway(ctx context.Context, agents *catalog.Catalog, listener net.Listener, mux *http.ServeMux, webhooks bool) error {
@@ -192,22 +208,6 @@ func (s *System) stage(jobs ...func(context.Context) error) {
 		})
 	}
 	s.closers = append(s.closers, func() { cancel(); wg.Wait() })
-}
-
-func (s *System) probes() *http.ServeMux {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.Handler())
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !s.ready.Load() {
-			http.Error(w, "starting or stopping", http.StatusServiceUnavailable)
-		} else if err := s.bus.Ready(); err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
-		} else {
-			_, _ = fmt.Fprintln(w, "ok")
-		}
-	})
-	return mux
 }
 
 // announce changes how the system is reached, and writes that down once it is ready.
