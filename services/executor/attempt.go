@@ -163,14 +163,18 @@ func (x *Attempt) lost(reason string, senderStopped bool) *event.Executed {
 
 // recover finds the outcome of a write that was started and not finished.
 func (x *Attempt) recover(ctx context.Context) (*event.Executed, error) {
-	mine, outcome, err := x.recall(ctx)
-	if outcome != nil || err != nil {
+	d, lost := x.Action.Decision, x.lost("The executor stopped while it was being sent.", x.senderStopped())
+	if d.Effect == "" {
+		return lost, nil
+	}
+	resend := d.Idempotent && x.forbidden(x.Task) == nil
+	if outcome, err := x.recall(ctx, lost, resend); outcome != nil || err != nil {
 		return outcome, err
 	}
-	if mine && x.Action.Decision.Idempotent && x.forbidden(x.Task) == nil {
+	if resend {
 		return x.sendAndSettle(ctx, true)
 	}
-	return x.settle(x.lost("The executor stopped while it was being sent.", x.senderStopped()))
+	return lost, nil
 }
 
 // senderStopped reports whether no other executor can still send this action. A frozen one could wake and do so.

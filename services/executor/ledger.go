@@ -30,6 +30,8 @@ type Claim struct {
 	User   string     `json:"user"`
 	Digest string     `json:"digest"`
 	Result event.JSON `json:"result,omitzero"`
+	// Stored can be read only in the claimant's partition, so repeats do not get it.
+	Stored *event.Stored `json:"stored,omitzero"`
 	// Until is when a done key's lifetime ends, or when reconciliation will have given up on an unknown one.
 	Until time.Time `json:"until,omitzero"`
 }
@@ -42,10 +44,14 @@ func (x *Attempt) key() string {
 	return bus.Key(x.Task.Tenant, hex.EncodeToString(sum[:20]))
 }
 
+// claimant names the action by its allow. Its id would not do: the planner mints that, and could use one again.
+func (x *Attempt) claimant() bus.Claimant {
+	return bus.Claimant{Key: x.Task.Key(), Partition: x.Owner.Partition(), Action: x.Action.ID, Allowed: x.Action.DecidedAt}
+}
+
 func (x *Attempt) pending() Claim {
 	d := x.Action.Decision
-	who := bus.Claimant{Key: x.Task.Key(), Partition: x.Owner.Partition(), Action: x.Action.ID, Allowed: x.Action.DecidedAt}
-	return Claim{Claimant: who, Effect: d.Effect, User: x.Task.User, Digest: d.Digest}
+	return Claim{Claimant: x.claimant(), Effect: d.Effect, User: x.Task.User, Digest: d.Digest}
 }
 
 // claim takes the action's key, if it has one. It returns an outcome if the key is spoken for.
@@ -62,14 +68,14 @@ func (x *Attempt) claim(ctx context.Context) (*event.Executed, error) {
 		if held, expect, err = x.Ledger.Get(ctx, x.key()); err != nil {
 			return nil, err
 		}
-		switch mine := held.Action == x.Action.ID; {
+		switch {
 		case expect == 0:
 			return nil, x.later() // another's claim is still being replicated
-		case held.Status == event.Failed:
-		case mine:
+		case held.Claimant == x.claimant():
 			// Had it been started, this owner's own append of started is about to be fenced.
 			x.revision = expect
 			return nil, nil
+		case held.Status == event.Failed:
 		case held.Status == event.OK && !held.Until.IsZero() && x.Now().After(held.Until):
 		case held.Status == event.OK:
 			same := held.Digest == x.Action.Decision.Digest
@@ -89,24 +95,43 @@ func (x *Attempt) claim(ctx context.Context) (*event.Executed, error) {
 	}
 }
 
-// recall reads the claim of an action that was started. It returns the outcome if the claim was settled.
-func (x *Attempt) recall(ctx context.Context) (mine bool, _ *event.Executed, err error) {
-	if x.Action.Decision.Effect == "" {
-		return false, nil, nil
-	}
+// recall reads the claim of an action that was started. It returns the outcome where that follows from the claim.
+// Otherwise it marks the claim unknown, so that an earlier owner's word that its own try failed cannot free the key.
+func (x *Attempt) recall(ctx context.Context, lost *event.Executed, resending bool) (*event.Executed, error) {
 	held, revision, err := x.Ledger.Get(ctx, x.key())
-	if err != nil || held.Action != x.Action.ID {
-		return false, nil, err
+	mine := held.Claimant == x.claimant()
+	switch taken := revision != 0 && !mine; {
+	case err != nil:
+		return nil, err
+	case taken && (x.Tool == nil || x.Tool.EffectLifetime > 0 && x.Now().Sub(x.Action.Time) >= x.Tool.EffectLifetime):
+		return lost, nil // it may have been done, and its key have run out since
+	case taken || held.Status == event.Failed:
+		// Only this action's failure can have let another take the key.
+		return &event.Executed{Status: event.Failed, Code: event.CodeRefused, Reason: "The call failed, and the executor stopped before it could record why.", Retryable: true}, nil
+	case held.Status == event.OK:
+		return &event.Executed{Status: event.OK, Result: held.Result, Stored: held.Stored, Attempts: 1}, nil
 	}
-	switch held.Status {
-	case event.OK:
-		return true, &event.Executed{Status: event.OK, Result: held.Result, Attempts: 1}, nil
-	case event.Failed:
-		return true, &event.Executed{Status: event.Failed, Code: event.CodeRefused, Reason: "The call failed, and the executor stopped before it could record why.", Retryable: true}, nil
-	default:
-		x.revision = revision
-		return true, nil, nil
+	doubt := x.settled(lost)
+	if resending {
+		doubt.Until = x.Now().Add(x.longest())
 	}
+	x.revision, err = x.Ledger.Put(ctx, x.key(), doubt, revision)
+	return nil, err
+}
+
+// settled returns the action's claim as an outcome leaves it.
+func (x *Attempt) settled(outcome *event.Executed) Claim {
+	claim := x.pending()
+	switch claim.Status = outcome.Status; {
+	case outcome.Status == event.OK:
+		if claim.Result, claim.Stored = outcome.Result, outcome.Stored; x.Tool != nil && x.Tool.EffectLifetime > 0 {
+			claim.Until = x.Now().Add(x.Tool.EffectLifetime)
+		}
+	case outcome.Status == event.Unknown && x.Tool != nil && x.Tool.Reconcile != nil:
+		const lastQuestion = 5 * time.Second
+		claim.Until = x.Now().Add(x.Tool.Reconcile.Settle + lastQuestion)
+	}
+	return claim
 }
 
 // settle writes an outcome to the action's claim, if it has one, and returns that outcome.
@@ -114,41 +139,27 @@ func (x *Attempt) settle(outcome *event.Executed) (*event.Executed, error) {
 	if x.Action.Decision.Effect == "" {
 		return outcome, nil
 	}
-	settled := x.pending()
-	switch settled.Status = outcome.Status; {
-	case outcome.Status == event.OK:
-		if settled.Result = outcome.Result; x.Tool != nil && x.Tool.EffectLifetime > 0 {
-			settled.Until = x.Now().Add(x.Tool.EffectLifetime)
-		}
-	case outcome.Status == event.Unknown && x.Tool != nil && x.Tool.Reconcile != nil:
-		const lastQuestion = 5 * time.Second
-		settled.Until = x.Now().Add(x.Tool.Reconcile.Settle + lastQuestion)
-	}
 	// A stop must not keep an outcome from being recorded.
 	ctx := x.Owner.Owned()
 	return outcome, x.Owner.Persist(ctx, "settle a claim", func() error {
 		if x.revision == 0 {
 			held, revision, err := x.Ledger.Get(ctx, x.key())
-			if err != nil || held.Action != x.Action.ID || !x.overrides(held.Status, outcome.Status) {
+			if err != nil || held.Claimant != x.claimant() || !x.overrides(held.Status, outcome.Status) {
 				return err
 			}
 			x.revision = revision
 		}
-		_, err := x.Ledger.Put(ctx, x.key(), settled, x.revision)
-		x.revision = 0
+		_, err := x.Ledger.Put(ctx, x.key(), x.settled(outcome), x.revision)
+		if errors.Is(err, bus.ErrConflict) {
+			x.revision = 0
+		}
 		return err
 	})
 }
 
 // overrides says which word on a claim stands, when a stale owner and the true one both have one.
-// Done is final, and a key in doubt is freed only by a resolution.
+// Done is final, and a key in doubt is freed only by a resolution. A key that was freed is not put
+// in doubt again: its action may have closed, and then nobody could resolve it.
 func (x *Attempt) overrides(held, outcome event.Outcome) bool {
-	switch held {
-	case event.OK:
-		return false
-	case event.Unknown:
-		return outcome == event.OK || x.Action.Resolution != nil
-	default:
-		return true
-	}
+	return held == "" || held != event.OK && (outcome == event.OK || x.Action.Resolution != nil)
 }

@@ -119,7 +119,7 @@ func (x *Attempt) judge(reply Reply, maybeSent bool) *event.Executed {
 	case maybeSent:
 		// With started in the log, only this owner has sent a write that is not idempotent.
 		out = x.lost(reply.Reason, x.senderStopped() || !x.Action.Decision.Idempotent)
-	case reply.Fate == Refused && !(read && reply.Transient):
+	case reply.Fate == Refused && (!read || !reply.Transient):
 		out.Code = event.CodeRefused
 	case reply.Fate == Unsent:
 		out.Code = event.CodeNotSent
