@@ -23,7 +23,8 @@ func (t *Task) Apply(e *event.Event, seq uint64) {
 	if len(t.Packs) == 0 || t.Packs[len(t.Packs)-1] != seq {
 		t.Packs = append(t.Packs, seq)
 	}
-	if t.End != nil && !t.reopen(e) {
+	// A parked task lacks its turns, so the gatekeeper restores it before anything moves it on.
+	if t.Parked || t.End != nil && !t.reopen(e) {
 		return
 	}
 	t.Updated = e.Time
@@ -71,7 +72,10 @@ func (t *Task) reopen(e *event.Event) bool {
 
 func (t *Task) propose(e *event.Event, d *event.Proposed) {
 	a := &Action{ID: e.Action, Phase: Proposed, Proposed: *d, Proposal: e.Time, Time: e.Time}
-	a.Turn = nil
+	if a.Turn = nil; d.Origin != event.FromHarness {
+		// The harness's own actions have exemptions, which a planner must not be able to claim.
+		a.Origin, a.Parent, a.Purpose, a.Name = event.FromModel, "", "", ""
+	}
 	switch {
 	case e.Action == "" || t.index(e.Action) >= 0:
 		return
@@ -80,7 +84,8 @@ func (t *Task) propose(e *event.Event, d *event.Proposed) {
 			return
 		}
 	case d.Turn != nil:
-		if len(t.Open) > 0 || t.Answer != nil || d.Turn.Number != t.Spend.Turns+1 {
+		// Once a stop is in the log the task gains no action, so its end cannot race one.
+		if !t.NeedsTurn() || d.Turn.Number != t.Spend.Turns+1 {
 			return
 		}
 		t.Turns = append(t.Turns, d.Turn)
@@ -89,7 +94,7 @@ func (t *Task) propose(e *event.Event, d *event.Proposed) {
 	default:
 		// A turn's calls are committed together, so a sibling follows calls that nobody has touched.
 		last := len(t.Open) - 1
-		if last < 0 || d.Final || t.Open[last].Final || t.Open[last].Origin != event.FromModel || t.Open[last].Phase != Proposed {
+		if last < 0 || t.Stop != nil || d.Final || t.Open[last].Final || t.Open[last].Origin != event.FromModel || t.Open[last].Phase != Proposed {
 			return
 		}
 		a.Index = t.Open[last].Index + 1
@@ -129,7 +134,8 @@ func (t *Task) advance(i int, e *event.Event, seq uint64) {
 		}
 		a.Phase, a.Outcome, a.Check = Executed, d, nil
 	case *event.Verified:
-		if !from(Executed) {
+		// An answer has no outcome, so it can only pass or fail.
+		if !from(Executed) || a.Outcome == nil && d.Status != event.OK && d.Status != event.Failed {
 			return
 		}
 		a.Phase, a.Check = Closed, d

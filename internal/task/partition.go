@@ -116,13 +116,14 @@ func (p *Partition) add(t *Task) {
 func (p *Partition) checkpoint(e *event.Event, d *event.Checkpoint, changed []*Task) []*Task {
 	t := p.Tasks[d.Key]
 	switch {
-	case t == nil || t.Events != d.Events:
+	case t == nil || t.Events != d.Events || t.End == nil && t.Status != event.Held:
 		return changed
 	case t.End == nil:
 		t.Turns, t.Done, t.Parked = nil, nil, true
 		return append(changed, t)
 	}
 	delete(p.Tasks, d.Key)
+	p.count(t, -1)
 	for _, id := range t.Holds {
 		delete(p.holds, id)
 	}
@@ -140,7 +141,9 @@ func (p *Partition) checkpoint(e *event.Event, d *event.Checkpoint, changed []*T
 	p.queues[t.Thread()] = queue
 	if next := queue[0]; next.Queued {
 		if next.Queued = false; next.End == nil {
+			p.count(next, -1)
 			next.run(e.Time)
+			p.count(next, +1)
 		}
 		changed = append(changed, next)
 	}

@@ -46,7 +46,8 @@ func (r *review) refusal(a *task.Action) *event.Decided {
 	deny := func(code, reason string) *event.Decided {
 		return &event.Decided{Decision: event.Deny, Rule: code, Reason: reason}
 	}
-	if a.Purpose == event.ForReconcile {
+	// A stopped task must still find out what it did, which takes its agent.
+	if a.Purpose == event.ForReconcile && r.agent != nil {
 		return nil
 	}
 	if a.Origin == event.FromModel && !a.Final && a.Phase == task.Proposed && a.Hold == nil {
@@ -89,7 +90,7 @@ func (r *review) mayStart(a *task.Action) bool {
 		tool := r.agent.Tools[a.Tool]
 		return tool != nil && (tool.ReadsHistory || !tool.ReadOnly && len(tool.Facts) > 0)
 	}
-	running := 0
+	running, calls := 0, r.Spend.ToolCalls
 	for _, other := range r.Open {
 		idle := other.Phase == task.Held || other.Phase == task.Proposed && len(other.Lookups) == 0 && !r.Fetching(other)
 		if idle || other.Origin == event.FromHarness {
@@ -98,9 +99,13 @@ func (r *review) mayStart(a *task.Action) bool {
 		if other.Phase == task.InDoubt || alone(a) || alone(other) {
 			return false
 		}
-		running++
+		if running++; other.Decision == nil {
+			calls++
+		}
 	}
-	return running < r.Limits.MaxParallelTools
+	// The call that passes the budget stops the task, so it waits until those within it have run.
+	overBudget := a.Hold == nil && calls >= r.Limits.MaxToolCalls
+	return running == 0 || running < r.Limits.MaxParallelTools && !overBudget
 }
 
 func (r *review) decide(a *task.Action) error {

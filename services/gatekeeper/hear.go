@@ -48,7 +48,9 @@ func Hear(t *task.Task, in *api.Input, now time.Time) (*event.Event, error) {
 func answer(t *task.Task, who api.Caller, in *api.Answer, now time.Time) (string, event.Data, error) {
 	all := slices.Concat(t.Open, t.Done)
 	i := slices.IndexFunc(all, func(a *task.Action) bool { return a.Hold != nil && a.Hold.Approval == in.ID })
-	if i < 0 {
+	if i < 0 && slices.Contains(t.Holds, in.ID) {
+		return "", nil, api.Conflict.Errorf("this approval has been answered, and its action is now held anew or has been decided")
+	} else if i < 0 {
 		return "", nil, api.NoApproval(in.ID)
 	}
 	switch a := all[i]; {

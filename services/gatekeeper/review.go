@@ -73,8 +73,11 @@ type review struct {
 // agent is nil if it cannot be loaded, and then the task must have been told to stop.
 func Review(t *task.Task, agent *manifest.Agent, world World, now time.Time) ([]*event.Event, error) {
 	r := &review{Task: t, agent: agent, world: world, now: now}
-	if t.Answer == nil {
-		r.stop(t.Overdue(now))
+	if thinking := t.NeedsTurn(); t.Answer == nil {
+		// A turn may reach the log ahead of this stop, so the end waits for a review that has seen both.
+		if r.stop(t.Overdue(now)); thinking {
+			return r.events, nil
+		}
 	}
 	// A step can make room for another, as a denied fact does for its parent's denial.
 	for before := -1; before != len(r.events); {
