@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -33,6 +34,9 @@ const (
 	headerKey       = "Rein-Key"
 	HeaderSignature = "Rein-Signature"
 )
+
+// maxDepth leaves room for a body's own levels under the decoder's limit of 10,000.
+const maxDepth = 9990
 
 // ErrNewerFormat marks a pack that only a later version of Rein can read.
 var ErrNewerFormat = errors.New("the pack has a format that this version of Rein cannot read")
@@ -72,6 +76,9 @@ func Encode(by event.Service, events []*event.Event) ([]byte, error) {
 		}
 		if err := e.Seal(by); err != nil {
 			return nil, err
+		}
+		if !event.Within(e.Raw, maxDepth) {
+			return nil, fmt.Errorf("encode %s: it nests so deeply that no reader could open its pack", e.Type)
 		}
 		// The payload was hashed as it is, so the encoder must not respell its strings.
 		encoded, err := json.Marshal(e, jsontext.PreserveRawStrings(true))
@@ -166,6 +173,8 @@ func Open(v *keys.Verifier, partition int, service event.Service, header func(st
 		return nil, errors.New("the body is not a batch of events")
 	}
 	for i := range events {
+		// The hash covers neither the zone nor anything finer than a microsecond.
+		events[i].Time = events[i].Time.UTC().Truncate(time.Microsecond)
 		p.Events = append(p.Events, &events[i])
 	}
 	p.digest()
