@@ -1,10 +1,16 @@
 package manifest
 
 import (
+	"cmp"
 	"fmt"
+	"maps"
+	"net/url"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Template is text that may hold ${VAR}. Only the process that uses the value resolves it.
@@ -37,15 +43,23 @@ func (t Template) Resolve() (string, error) {
 // minConcealed keeps a value such as "1" or "v2" from mangling every text that it occurs in.
 const minConcealed = 6
 
-// Concealer puts ${VAR} back wherever text from a backend or an error quotes a variable's value.
+// Concealer puts ${VAR} back wherever text from a backend or an error quotes a variable's value,
+// as it is or as JSON or a URL spells it.
 func Concealer(templates ...Template) *strings.Replacer {
-	var pairs []string
+	names := map[string]string{}
 	for _, t := range templates {
 		for _, name := range t.Variables() {
-			if value := os.Getenv(name); len(value) >= minConcealed {
-				pairs = append(pairs, value, "${"+name+"}")
+			// A header is sent without the line break that a secret from a file ends in.
+			if value := strings.TrimSpace(os.Getenv(name)); len(value) >= minConcealed {
+				quoted, _ := jsontext.AppendQuote(nil, value) // the only error is invalid UTF-8, which it mends
+				names[value], names[string(quoted[1:len(quoted)-1])], names[url.QueryEscape(value)] = name, name, name
 			}
 		}
+	}
+	// The longest goes first, so that a value which starts with another leaves no rest behind.
+	var pairs []string
+	for _, value := range slices.SortedFunc(maps.Keys(names), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
+		pairs = append(pairs, value, "${"+names[value]+"}")
 	}
 	return strings.NewReplacer(pairs...)
 }
