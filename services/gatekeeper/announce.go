@@ -63,10 +63,7 @@ func (g *gatekeeper) page(t *task.Task, agent *manifest.Agent, m *message.Messag
 func (g *gatekeeper) tell(view *task.View, kind event.Type) error {
 	scope := event.Scope{Task: view.ID, Tenant: view.Tenant, User: view.User, Agent: view.Agent, AgentVersion: view.AgentVersion}
 	id := bus.Key(view.Tenant, view.ID, string(view.Status), strconv.FormatInt(view.Updated.UnixMicro(), 10))
-	m, err := edge.Message(id, kind, scope, view.Updated, view)
-	if err == nil && len(m.Payload) > noticeBytes {
-		m, err = edge.Message(id, kind, scope, view.Updated, &task.View{Summary: view.Summary, Usage: view.Usage, Truncated: true})
-	}
+	m, err := edge.Message(id, kind, scope, view.Updated, fit(view))
 	if err != nil {
 		return err
 	}

@@ -37,7 +37,18 @@ func (g *gatekeeper) handle(ctx context.Context, s *bus.Shard, in *api.Input) (v
 		}
 		return err
 	})
-	return view, err
+	return fit(view), err
+}
+
+// fit cuts a task down to its summary if one NATS message could not carry it back.
+func fit(view *task.View) *task.View {
+	if view == nil || view.Report == nil && view.Approvals == nil {
+		return view
+	}
+	if encoded, err := event.Marshal(view); err == nil && len(encoded) <= noticeBytes {
+		return view
+	}
+	return &task.View{Summary: view.Summary, Usage: view.Usage, Truncated: true}
 }
 
 // steer records a person's word on a task, which it first brings back if it has left memory.

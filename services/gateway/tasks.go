@@ -58,6 +58,12 @@ func (g *Gateway) deliver(ctx context.Context, r request, in *api.Input) (err er
 	if err != nil {
 		return err
 	}
+	if view.Truncated {
+		// The input is in the log, so the summary will do if the whole cannot be read.
+		if it, err := g.conn.Find(ctx, event.Key{Tenant: view.Tenant, Task: view.ID}); err == nil {
+			view = it.View
+		}
+	}
 	r.w.Header().Set("Location", "/v1/tasks/"+url.PathEscape(view.ID))
 	return r.reply(status, view)
 }

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -104,4 +105,17 @@ func TestWithNoEngineTasksRunAndTheAuditorCatchesUp(t *testing.T) {
 		return now.ClickHouse != ""
 	})
 	equal(t, "the trail", s.rows("SELECT concat(tool, ':', status) FROM rein.actions WHERE $MINE ORDER BY time"), "pay:ok answer:ok")
+}
+
+func TestAnExternalClickHouseGetsTheTrail(t *testing.T) {
+	t.Parallel()
+	server, err := engine.Start(t.Context(), t.TempDir(), slog.Default())
+	reintest.Must(t, err)
+	t.Cleanup(func() { _ = server.Close() })
+	reintest.Must(t, server.Ready(t.Context()))
+	sys := reintest.Up(t, options(reintest.Options{Env: []string{"REIN_CLICKHOUSE=" + server.WriterDSN()}}))
+	s := stageOn(t, sys, newBackend(t), plain)
+	s.run(call("pay", `{}`)).is(event.Completed)
+	sys.ClickHouse = server.ReaderDSN()
+	equal(t, "the trail", s.rows("SELECT status FROM rein.tasks"), "completed")
 }

@@ -165,3 +165,13 @@ func TestOperatorsNeedNoToken(t *testing.T) {
 	contains(t, "the metrics", s.http("", "GET", "/metrics", "").body, `rein_decisions_total{decision="allow"}`, `rein_tool_seconds_count{status="ok"}`,
 		`rein_verdicts_total{verdict="pass"}`, `rein_model_tokens_total{kind="input"}`, "rein_model_cost_usd_total", `rein_events_appended_total{service="planner"}`)
 }
+
+func TestATaskLargerThanANATSMessageCanBeAskedForAgain(t *testing.T) {
+	s := stage(t, "")
+	l, ask := s.dial(s.alice.Token, s.tenant+".alice"), s.ask(say(strings.Repeat("x", 2<<20)))
+	l.send(submitted(t, ask))
+	equal(t, "the notice is truncated", l.task(event.TaskFinished).Truncated, true)
+	again, err := s.alice.Submit(t.Context(), ask)
+	reintest.Must(t, err)
+	equal(t, "the answer's length", len(again.Answer), 2<<20)
+}

@@ -61,6 +61,14 @@ func TestEditedArgumentsPassTheRulesAgain(t *testing.T) {
 	equal(t, "the body", s.shop.had("refunds", 1)[0].body, `{"amount":5500,"order":"A1","user_id":"alice"}`)
 }
 
+func TestEachHoldOfATurnIsDecidedByItself(t *testing.T) {
+	s := stageRefunds(t, "")
+	r := s.run(together(refund("600"), call("refund", `{"order":"A2","amount":700}`)))
+	equal(t, "holds", len(r.Approvals), 2)
+	r.decide(s.alice, no).decide(s.alice, yes).is(event.Incomplete).told(event.Denied, event.OK)
+	contains(t, "the body", s.shop.had("refunds", 1)[0].body, "A2")
+}
+
 func TestALateApprovalIsCheckedAgainstNewFacts(t *testing.T) {
 	s := stageRefunds(t, "")
 	r := s.run(refund("600"))

@@ -66,3 +66,10 @@ func TestAnAnswerIsRetriedWithWhatFailed(t *testing.T) {
 	r = s.run(say("one"), say("two"), say("three"), say(`{"total":1}`)).is(event.Escalated, event.CodeAnswerRejected)
 	equal(t, "the answer", r.Answer, "")
 }
+
+func TestAResultOverTheLimitFailsAReadAndNotAWrite(t *testing.T) {
+	s, huge := stage(t, plain), answer(200, strings.Repeat("x", 32<<20+1))
+	s.shop.on("look", huge)
+	s.shop.on("pay", huge)
+	contains(t, "the reason", s.run(call("look", `{}`), call("pay", `{}`)).told(event.Failed, event.OK)[0].Reason, "32 MiB")
+}
