@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -79,6 +80,11 @@ func (c *Catalog) Current(ctx context.Context, name string) (string, error) {
 	}
 	c.current.Add(name, applied.Version)
 	return applied.Version, nil
+}
+
+// Notifies reports whether any agent that this process has in use has a webhook.
+func (c *Catalog) Notifies() bool {
+	return slices.ContainsFunc(c.compiled.Values(), func(agent *manifest.Agent) bool { return agent.Webhook != nil })
 }
 
 // Agent returns a version, compiled.

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/http"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -14,6 +16,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/rein-harness/rein/internal/api"
+	"github.com/rein-harness/rein/internal/client"
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/show"
 	"github.com/rein-harness/rein/internal/task"
@@ -36,6 +39,12 @@ type watcher struct {
 func (a *app) watch(ctx context.Context, s *session, view *task.View) error {
 	w := &watcher{app: a, s: s, owner: event.Principal{Tenant: view.Tenant, User: view.User}, id: view.ID, steps: show.Steps{W: a.err}}
 	w.attended = term.IsTerminal(int(os.Stdin.Fd()))
+	if ahead := w.behind(ctx, view); ahead != "" {
+		show.Printf(a.err, "  queued    behind %s, which waits for a person: see `rein approvals`\n", show.Line(ahead))
+		if !w.attended {
+			return errors.Join(a.print(view, func() { show.Task(a.out, view) }), exit(exitWaiting))
+		}
+	}
 	view, err := w.follow(ctx)
 	if ctx.Err() != nil {
 		show.Printf(a.err, "\nCancelling. Interrupt again to leave at once.\n")
@@ -54,6 +63,21 @@ func (a *app) watch(ctx context.Context, s *session, view *task.View) error {
 		return exit(exitWaiting)
 	}
 	return exit(exitFailed)
+}
+
+// behind returns the waiting task, if any, that holds up the conversation of a task which has yet to start.
+func (w *watcher) behind(ctx context.Context, view *task.View) string {
+	if view.Conversation == "" || view.Status != event.Running {
+		return ""
+	}
+	query := url.Values{"status": {string(event.Held)}, "tenant": {view.Tenant}, "limit": {"1000"}}
+	waiting, _ := client.Call[[]task.Summary](ctx, w.s.Acting(w.owner), http.MethodGet, "/v1/tasks?"+query.Encode(), nil) // follow reports a failure
+	for _, other := range waiting {
+		if other.ID != view.ID && other.User == view.User && other.Conversation == view.Conversation {
+			return other.ID
+		}
+	}
+	return ""
 }
 
 func (w *watcher) follow(ctx context.Context) (*task.View, error) {

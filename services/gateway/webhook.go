@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
@@ -26,8 +27,22 @@ import (
 const maxDeliveries = 300
 
 // SendWebhooks delivers notices of holds and escalations, at least once each, until ctx ends.
+// It then stays until none is on its way: `rein run` stops its system just as the last notice is
+// made, and the next start may be days off.
 func (g *Gateway) SendWebhooks(ctx context.Context) error {
-	return edge.Consume(ctx, g.conn.Edge(), bus.TopicNotices, g.conn.Logger(), func(m *message.Message) error {
+	const quiet, longest = 500 * time.Millisecond, 5 * time.Second
+	var sending atomic.Int64
+	sends, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	defer context.AfterFunc(ctx, func() {
+		defer stop()
+		for waited := time.Duration(0); g.agents.Notifies() && waited < longest && (waited == 0 || sending.Load() > 0); waited += quiet {
+			time.Sleep(quiet)
+		}
+	})()
+	return edge.Consume(sends, g.conn.Edge(), bus.TopicNotices, g.conn.Logger(), func(m *message.Message) error {
+		sending.Add(1)
+		defer sending.Add(-1)
 		agent, err := g.agents.Agent(m.Context(), m.Metadata.Get(api.MetaAgentVersion))
 		if errors.Is(err, catalog.ErrUnavailable) {
 			return edge.Hopeless{Err: err}
