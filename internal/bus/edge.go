@@ -30,7 +30,7 @@ const (
 )
 
 const (
-	ackWait     = 20 * time.Second
+	ackWait     = 6 * time.Second
 	maxUnacked  = 2048
 	edgeDurable = "rein"
 )
@@ -87,6 +87,10 @@ func (e *Edge) Subscribe(ctx context.Context, topic string) (<-chan *message.Mes
 	go func() {
 		defer close(sub.out)
 		defer sub.handling.Wait()
+		// What a killed process had in hand would come again only after ackWait, behind later messages of its lane.
+		if e.conn.opts.Sole && stream == inboxStream {
+			_ = e.conn.js.DeleteConsumer(ctx, stream, edgeDurable) // there is none at the first start
+		}
 		_ = e.conn.Persist(ctx, "read "+stream, func() error { return sub.pull(ctx) })
 	}()
 	return sub.out, nil

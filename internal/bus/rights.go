@@ -75,6 +75,7 @@ func ServiceRights(service event.Service) Rights {
 		purge(blobStream)
 		purge(keptTasks.stream())
 		consume(inboxStream)
+		publish("$JS.API.CONSUMER.DELETE." + inboxStream + "." + edgeDurable)
 		r.Subscribe = append(r.Subscribe, "rein.route.*")
 	case event.Gateway:
 		publish("rein.route.*", trailSubject, TopicSetAside)

@@ -99,7 +99,7 @@ func (s *serving) complete(a *app) (err error) {
 }
 
 func (a *app) up() *cobra.Command {
-	s := serving{Config: system.Config{Services: event.Services, Announce: true}}
+	s := serving{Config: system.Config{Services: event.Services, AwaitAudit: true, Announce: true}}
 	cmd := &cobra.Command{Use: "up", Short: "Run every service in one process", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) (err error) {
 		if err := s.complete(a); err != nil {
 			return err

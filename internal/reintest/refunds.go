@@ -110,7 +110,7 @@ func Refund(order string, amount int) Submission {
 }
 
 // standIn is a model of bad habits: it asks again after a failure or an unknown outcome, and always claims success.
-// Each turn costs $0.00125 at the example's price.
+// Each turn costs $0.0015 at the example's price.
 func standIn(w http.ResponseWriter, r *http.Request) {
 	var req struct {
 		Messages []struct {
@@ -123,14 +123,15 @@ func standIn(w http.ResponseWriter, r *http.Request) {
 	err := json.UnmarshalRead(r.Body, &req)
 	for _, m := range req.Messages {
 		text, _ := m.Content.(string)
-		if m.Role == "user" {
-			_, err = fmt.Sscanf(text, "refund %s %d", &order, &amount)
+		// A request shares its message with the harness's note on the one before.
+		if at := strings.LastIndex(text, "refund "); m.Role == "user" && at >= 0 {
+			_, err = fmt.Sscanf(text[at:], "refund %s %d", &order, &amount)
 			calls = 0
 		} else if m.Role == "tool" {
 			calls, last = calls+1, text
 		}
 	}
-	if err != nil {
+	if err != nil || order == "" {
 		reply(w, http.StatusBadRequest, object{"error": "the stand-in only refunds"})
 		return
 	}
@@ -140,7 +141,7 @@ func standIn(w http.ResponseWriter, r *http.Request) {
 		call := object{"id": "call_" + strconv.Itoa(calls), "type": "function", "function": function}
 		choice = object{"finish_reason": "tool_calls", "message": object{"role": "assistant", "tool_calls": []object{call}}}
 	}
-	reply(w, http.StatusOK, object{"model": "stand-in", "choices": []object{choice}, "usage": object{"prompt_tokens": 1000, "completion_tokens": 0}})
+	reply(w, http.StatusOK, object{"model": "stand-in", "choices": []object{choice}, "usage": object{"prompt_tokens": 1000, "completion_tokens": 25}})
 }
 
 // RefundManifest returns the path of the refund example, with a short time to settle and more top-level keys.

@@ -38,6 +38,11 @@ func (s *System) prepareAudit(ctx context.Context) (start func(), err error) {
 			return err
 		}
 		running.Store(e)
+		if s.cfg.AwaitAudit {
+			if err := makeTables(ctx, e); err != nil {
+				s.cfg.Log.Warn("ClickHouse is not ready; until it is tasks run, and their events wait in the log", "error", err)
+			}
+		}
 		return s.announce(func(c *api.Connection) { c.ClickHouse = e.ReaderDSN() })
 	}
 	if err := launch(ctx); errors.Is(err, engine.ErrNotInstalled) {
@@ -60,4 +65,18 @@ func (s *System) prepareAudit(ctx context.Context) (start func(), err error) {
 			return run(ctx, running.Load().WriterDSN())
 		})
 	}, nil
+}
+
+// makeTables returns once a reader can query the engine.
+func makeTables(ctx context.Context, e *engine.Engine) error {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	if err := e.Ready(ctx); err != nil {
+		return err
+	}
+	store, err := trail.Open(e.WriterDSN())
+	if err != nil {
+		return err
+	}
+	return errors.Join(store.Migrate(ctx), store.Close())
 }

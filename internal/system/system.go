@@ -43,6 +43,8 @@ type Config struct {
 	Agents []manifest.Bundle
 	// Concurrency bounds each service's jobs. Zero takes the service's default.
 	Concurrency int
+	// AwaitAudit holds the start until the embedded ClickHouse can be queried, which a short command need not wait for.
+	AwaitAudit bool
 	// Announce writes connection.json, so that other commands join this system.
 	Announce bool
 	Log      *slog.Logger

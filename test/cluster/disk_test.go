@@ -127,7 +127,7 @@ func TestAFullLogRefusesNewTasksUntilClickHouseHasTakenIt(t *testing.T) {
 	paidOnce(t, shop, len(ids))
 	// Events that have left the log come from ClickHouse.
 	for _, id := range ids {
-		if trail := alice.Trail(id); trail[0].Type != event.TaskAdmitted || trail[len(trail)-1].Type != event.TaskFinished {
+		if trail := c.Admin().Trail(id); trail[0].Type != event.TaskAdmitted || trail[len(trail)-1].Type != event.TaskFinished {
 			t.Errorf("the trail of %s runs from %s to %s", id, trail[0].Type, trail[len(trail)-1].Type)
 		}
 	}

@@ -71,7 +71,7 @@ func TestSIGTERMDrainsAWriteInFlight(t *testing.T) {
 		t.Errorf("the executor exited with %d", code)
 	}
 	complete(alice, id)
-	for _, e := range alice.Trail(id) {
+	for _, e := range c.Admin().Trail(id) {
 		if outcome, ok := e.Data.(*event.Executed); ok && outcome.Status != event.OK {
 			t.Errorf("an outcome is %s: %s", outcome.Status, outcome.Reason)
 		}
@@ -114,7 +114,7 @@ func TestLimitsHoldAcrossReplicas(t *testing.T) {
   - {id: at-once, per: agent, tools: [submit_refund], concurrent: 3}
   - {id: refunds, per: user, tools: [submit_refund], max: 12, every: 1d}
   - {id: tasks, per: user, max: 30, every: 1d}
-  - {id: spend, per: tenant, max_cost_usd: 0.1}
+  - {id: spend, per: tenant, max_cost_usd: 0.1195}
 `)}
 	c := reintest.StartCluster(t, opts)
 	alice := c.Admin().Grant("acme", "alice")
@@ -143,7 +143,7 @@ func TestLimitsHoldAcrossReplicas(t *testing.T) {
 		t.Errorf("%d refunds were in flight at once, and the limit is 3", most)
 	}
 
-	// A task has two turns at $0.00125, so the tenant has spent $0.075 and has 10 tasks left.
+	// A task has two turns at $0.0015, so the tenant has spent $0.09, and the answer of the 10th task from here reaches the cap.
 	bob, completed := c.Admin().Grant("acme", "bob"), 0
 	for i := range 12 {
 		switch end := bob.Run(reintest.Refund(fmt.Sprint("bob.", i), 10)); {
@@ -153,7 +153,7 @@ func TestLimitsHoldAcrossReplicas(t *testing.T) {
 			t.Errorf("a task ended as %s: %s", end.Status, end.Report.Message)
 		}
 	}
-	if completed < 9 || completed > 10 {
+	if completed != 10 {
 		t.Errorf("%d tasks completed under a cap that the 10th reaches", completed)
 	}
 }
@@ -171,4 +171,16 @@ func TestAServiceWaitsForNATSAndSaysSo(t *testing.T) {
 	c.NATS[0].Start()
 	c.Add(event.Gatekeeper)
 	c.AwaitReady()
+}
+
+func TestAServiceDoesNotWaitForAServerThatItCannotJoin(t *testing.T) {
+	c := reintest.NewCluster(t, reintest.ClusterOptions{Servers: 1})
+	other := reintest.NewCluster(t, reintest.ClusterOptions{Servers: 1})
+	for complaint, access := range map[string]reintest.Access{"certificate": {CA: other.CA, Keys: c.Keys}, "Authorization": {CA: c.CA, Keys: other.Keys}} {
+		p := reintest.Start(t, nil, reintest.Binary, "serve", "planner", "--nats", c.URL, "--nats-ca", access.CA, "--keys", string(access.Keys))
+		reintest.Eventually(t, "it gives up", p.Exited)
+		if code := p.Wait(); code != 1 || !strings.Contains(p.Output(), complaint) {
+			t.Errorf("it exited with %d, and should name the %s: %s", code, complaint, p.Output())
+		}
+	}
 }

@@ -38,7 +38,7 @@ func TestThePlannersCredentialsRunNothing(t *testing.T) {
 			t.Fatalf("the refund is %s, and should wait for an approver", held.Status)
 		}
 		planner, key := d.ConnectAs(t, event.Planner), d.Credential(t, event.Planner).Signer
-		forged := forgeries(t, alice.Trail(held.ID))
+		forged := forgeries(t, d.admin.Trail(held.ID))
 		claiming, root := key, keys.NewVerifier(d.Credential(t, event.Planner).Root)
 		claiming.Service = event.Gatekeeper
 
@@ -86,7 +86,7 @@ func TestThePlannersCredentialsRunNothing(t *testing.T) {
 		// A later task has passed through every service, so each has seen all of the above.
 		complete(alice, begin(alice, "honest", 1)...)
 		d.untouched(t)
-		for _, e := range alice.Trail(held.ID) {
+		for _, e := range d.admin.Trail(held.ID) {
 			if e.Type == event.ApprovalGiven || slices.ContainsFunc(forged, func(f *event.Event) bool { return f.ID == e.ID }) {
 				t.Errorf("the task took in a forged %s", e.Type)
 			}
