@@ -13,6 +13,7 @@ import (
 
 // Ledger holds a claim for each effect key, across tasks, tools, partitions and replicas.
 // Put stores a claim only if the key is at that revision, and else fails with bus.ErrConflict.
+// Get may return an earlier revision.
 type Ledger interface {
 	Get(ctx context.Context, key string) (Claim, uint64, error)
 	Put(ctx context.Context, key string, claim Claim, revision uint64) (uint64, error)
@@ -95,12 +96,21 @@ func (x *Attempt) claim(ctx context.Context) (*event.Executed, error) {
 	}
 }
 
+// read returns the key's claim, for an action that has held it. A read can be out of date, and then show
+// whoever had the key before. A write cannot, so a claim that is another's is confirmed by writing it back.
+func (x *Attempt) read(ctx context.Context) (_ Claim, revision uint64, taken bool, _ error) {
+	held, revision, err := x.Ledger.Get(ctx, x.key())
+	if taken = revision != 0 && held.Claimant != x.claimant(); taken && err == nil {
+		revision, err = x.Ledger.Put(ctx, x.key(), held, revision)
+	}
+	return held, revision, taken, err
+}
+
 // recall reads the claim of an action that was started. It returns the outcome where that follows from the claim.
 // Otherwise it marks the claim unknown, so that an earlier owner's word that its own try failed cannot free the key.
 func (x *Attempt) recall(ctx context.Context, lost *event.Executed, resending bool) (*event.Executed, error) {
-	held, revision, err := x.Ledger.Get(ctx, x.key())
-	mine := held.Claimant == x.claimant()
-	switch taken := revision != 0 && !mine; {
+	held, revision, taken, err := x.read(ctx)
+	switch {
 	case err != nil:
 		return nil, err
 	case taken && (x.Tool == nil || x.Tool.EffectLifetime > 0 && x.Now().Sub(x.Action.Time) >= x.Tool.EffectLifetime):
@@ -143,8 +153,8 @@ func (x *Attempt) settle(outcome *event.Executed) (*event.Executed, error) {
 	ctx := x.Owner.Owned()
 	return outcome, x.Owner.Persist(ctx, "settle a claim", func() error {
 		if x.revision == 0 {
-			held, revision, err := x.Ledger.Get(ctx, x.key())
-			if err != nil || held.Claimant != x.claimant() || !x.overrides(held.Status, outcome.Status) {
+			held, revision, taken, err := x.read(ctx)
+			if err != nil || taken || !x.overrides(held.Status, outcome.Status) {
 				return err
 			}
 			x.revision = revision

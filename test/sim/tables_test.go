@@ -30,6 +30,8 @@ type tables struct {
 type claim struct {
 	executor.Claim
 	revision uint64
+	// was is what the key held before.
+	was *claim
 }
 
 type checkpoint struct {
@@ -47,9 +49,13 @@ func newTables() tables {
 	}
 }
 
+// Get is sometimes out of date, as a cluster's leader is that has been deposed and does not know it.
 func (j *job) Get(_ context.Context, key string) (executor.Claim, uint64, error) {
 	j.point("before reading the ledger")
 	held := j.ledger[key]
+	for held.was != nil && j.choose(4) == 1 {
+		held = *held.was
+	}
 	j.point("after reading the ledger")
 	return held.Claim, held.revision, nil
 }
@@ -61,7 +67,7 @@ func (j *job) Put(_ context.Context, key string, c executor.Claim, revision uint
 	}
 	j.revision++
 	if revision = j.revision; j.sabotage != forgetfulLedger || c.Status != event.OK {
-		j.ledger[key] = claim{c, revision}
+		j.ledger[key] = claim{c, revision, new(j.ledger[key])}
 	} else {
 		delete(j.ledger, key)
 	}
