@@ -152,5 +152,5 @@ func compare(a, b ref.Val) (int, bool) {
 func divide(a, b decimal.Decimal) decimal.Decimal {
 	magnitude := a.NumDigits() + int(a.Exponent()) - b.NumDigits() - int(b.Exponent())
 	places := min(quotientDigits+max(0, -magnitude), 2*maxDigits)
-	return a.DivRound(b, int32(places)) //nolint:gosec // bounded on the line above
+	return a.DivRound(b, int32(places))
 }

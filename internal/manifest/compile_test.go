@@ -80,7 +80,7 @@ func TestRefunds(t *testing.T) {
 
 func TestEveryKey(t *testing.T) {
 	a := load(t, read(t, "testdata/every-key.yaml"))
-	equal(t, "model", *a.Model, Model{
+	equal(t, "model", *a.Model, Model{ //nolint:gosec // the name of a variable
 		Provider: Anthropic, Name: "${MODEL}", BaseURL: "https://models.test/${REGION}", APIKey: "${MODEL_KEY}",
 		MaxOutputTokens: 1000, Timeout: 45 * time.Second, Stream: true, StructuredOutput: new(false), Price: &Price{2, 2, 2.5, 10},
 		Params: map[string]event.JSON{"temperature": event.JSON("0.10"), "metadata": event.JSON(`{"since":"2026-01-02"}`)},

@@ -96,7 +96,7 @@ func Must(t testing.TB, err error) {
 func File(t testing.TB, name, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
-	Must(t, os.WriteFile(path, []byte(text), 0o600))
+	Must(t, os.WriteFile(path, []byte(text), 0o600)) //nolint:gosec // the test's own folder
 	return path
 }
 

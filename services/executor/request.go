@@ -75,10 +75,10 @@ func (h httpTool) request(ctx context.Context) (*http.Request, error) {
 	if key := h.action.Decision.IdempotencyKey; key != "" {
 		// net/http takes this header, in its canonical spelling, as leave to resend the request by itself.
 		req.Header.Del("Idempotency-Key")
-		req.Header["idempotency-key"] = []string{key} //nolint:staticcheck // not canonical, on purpose
+		req.Header["idempotency-key"] = []string{key}
 		if other := req.Header["X-Idempotency-Key"]; other != nil {
 			req.Header.Del("X-Idempotency-Key")
-			req.Header["x-idempotency-key"] = other //nolint:staticcheck // likewise
+			req.Header["x-idempotency-key"] = other
 		}
 	}
 	return req, nil

@@ -3,7 +3,7 @@ package gateway
 import (
 	"context"
 	"net/http"
-	"net/http/pprof" //nolint:gosec // its own routes are on the default mux, which is never served
+	"net/http/pprof" // its own routes are on the default mux, which is never served
 	"time"
 
 	"github.com/rein-harness/rein/internal/api"

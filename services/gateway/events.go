@@ -55,7 +55,7 @@ func (g *Gateway) taskEvents(ctx context.Context, r request) error {
 			events, err = g.conn.Events(ctx, it, &cursor)
 		}
 	}
-	return nil
+	return nil //nolint:nilerr // see above
 }
 
 // stream sends events, or a comment that keeps the connection open.

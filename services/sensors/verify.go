@@ -44,7 +44,7 @@ func Verify(agent *manifest.Agent, t *task.Task, a *task.Action, store policy.St
 				return fail(v, "The answer must be one JSON value that matches its schema, with no other text and no code fence.", "", nil), nil
 			}
 			if err := schema.Validate(vars.Result); err != nil {
-				return fail(v, "The answer does not match its schema: "+err.Error(), "", nil), nil
+				return fail(v, "The answer does not match its schema: "+err.Error(), "", nil), nil //nolint:nilerr // the verdict is the answer
 			}
 		}
 		return expect(v, checks, vars, a), nil

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/rein-harness/rein/internal/reintest"
@@ -13,7 +14,13 @@ import (
 func TestRunSendsItsTicketBeforeItStopsItsSystem(t *testing.T) {
 	t.Parallel()
 	notices := make(chan string, 16)
-	hook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+	var tried atomic.Bool
+	hook := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// A first try could win the race with the shutdown by luck.
+		if !tried.Swap(true) {
+			w.WriteHeader(http.StatusServiceUnavailable)
+			return
+		}
 		body, _ := io.ReadAll(r.Body)
 		notices <- string(body)
 	}))

@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"net/http"
+	"regexp"
+	"strings"
 	"testing"
 
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
@@ -88,6 +90,27 @@ func TestAHoldExpiresIntoADenial(t *testing.T) {
 		}
 	}
 	equal(t, "the trail", s.rows("SELECT concat(status, ' ', approval_status) FROM rein.actions WHERE $MINE AND tool = 'refund'"), "denied expired")
+}
+
+func TestWaitingForAPersonUsesNoneOfMaxDuration(t *testing.T) {
+	s := stageRefunds(t, "turn_policy: {max_duration: 4s, approval_timeout: 5s}")
+	id := s.alice.Begin(s.ask(refund("600")))
+	s.http(s.alice.Token, "GET", "/v1/tasks/"+id+"?wait=90s&until=end", "")
+	s.rest(s.alice, id).is(event.Incomplete, event.CodeAnswered)
+}
+
+func TestAWaitingTaskHoldsNoGoroutine(t *testing.T) {
+	const tasks = 300
+	s := stageAlone(t, reintest.Options{}, strings.Replace(plain, "risk: low", "requires_confirmation: true", 1))
+	goroutines := func() int {
+		return decode[int](t, regexp.MustCompile(`(?m)^go_goroutines (\d+)`).FindStringSubmatch(s.http("", "GET", "/metrics", "").body)[1])
+	}
+	s.run(call("pay", `{}`)).is(event.Held)
+	before := goroutines()
+	for range tasks {
+		equal(t, "the status", s.alice.Run(s.ask(call("pay", `{}`))).Status, event.Held)
+	}
+	reintest.Eventually(t, "there are far fewer new goroutines than tasks", func() bool { return goroutines() < before+tasks/2 })
 }
 
 func TestARejectedActionIsNotPutToAPersonAgain(t *testing.T) {
