@@ -24,6 +24,7 @@ type owner struct {
 	owned        context.Context
 	fence        context.CancelFunc
 	thaw         time.Time
+	deaf         bool
 	jobs         []*job
 	rests        map[slot]rest
 }
@@ -94,7 +95,7 @@ func (o *owner) offer(a *agenda) {
 		return
 	}
 	serving := o.owned.Err() == nil
-	if serving && o.seq < uint64(len(o.log.commits)) {
+	if serving && o.seq < uint64(len(o.log.commits)) && (!o.deaf || len(o.jobs) == 0) {
 		a.at(o.now, o.read)
 	}
 	for _, j := range o.jobs {

@@ -18,7 +18,7 @@ import (
 var (
 	update = flag.Bool("update", false, "rewrite the transcripts")
 	seed   = flag.Uint64("seed", 1, "the seed of the interleavings, from 1")
-	storms = flag.Int("storms", 10, "runs of each scenario with several mishaps")
+	storms = flag.Int("storms", 20, "runs of each scenario with several mishaps")
 )
 
 func TestMain(m *testing.M) {
@@ -72,7 +72,7 @@ func TestTranscripts(t *testing.T) {
 
 func TestAMishapAtEveryStep(t *testing.T) {
 	all := scenarios(t)
-	for _, m := range []mishap{death, freeze, cancel} {
+	for _, m := range []mishap{death, freeze, coma, cancel} {
 		t.Run(string(m), func(t *testing.T) {
 			var points atomic.Int64
 			t.Cleanup(func() { t.Logf("%d points in %d scenarios", points.Load(), len(all)) })
@@ -98,7 +98,7 @@ func TestStorms(t *testing.T) {
 			for i := range uint64(*storms) {
 				p := plan{seed: *seed<<32 + i, mishaps: map[int]mishap{}, signed: i < 2}
 				dice := rand.New(rand.NewPCG(p.seed, 1))
-				kinds := [][]mishap{{death}, {freeze}, {freeze, freeze, death, cancel}}[dice.IntN(3)]
+				kinds := [][]mishap{{death}, {freeze}, {freeze, coma, death, cancel}}[dice.IntN(3)]
 				for range 2 + dice.IntN(6) {
 					p.mishaps[1+dice.IntN(points)] = kinds[dice.IntN(len(kinds))]
 				}

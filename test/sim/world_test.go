@@ -28,6 +28,8 @@ const (
 	death mishap = "death"
 	// freeze halts one owner. Another takes over, and the first wakes later and goes on.
 	freeze mishap = "freeze"
+	// coma is a freeze that outlasts everything else. The owner then finishes its jobs before it reads the log.
+	coma mishap = "coma"
 	// cancel has the first task's user cancel it.
 	cancel mishap = "cancel"
 )
@@ -70,7 +72,7 @@ type world struct {
 func run(s *scenario, p plan) (w *world) {
 	w = &world{scenario: s, plan: p, rand: rand.New(rand.NewPCG(p.seed, 0)), now: dawn, sole: true, tables: newTables()}
 	for _, m := range p.mishaps {
-		w.sole = w.sole && m != freeze
+		w.sole = w.sole && m != freeze && m != coma
 	}
 	for _, r := range s.Tasks {
 		for len(w.logs) <= r.Partition {
@@ -168,9 +170,12 @@ func (w *world) pass(o *owner, point string) {
 				w.takeOver(l, service)
 			}
 		}
-	case freeze:
-		// It wakes during its successor's first steps, while the backend is asked, after it has settled, or after everything.
-		naps := []time.Duration{time.Duration(w.choose(20)) * time.Millisecond, time.Duration(w.choose(100)) * time.Millisecond, 3 * time.Second, time.Minute, 72 * time.Hour}
+	case freeze, coma:
+		// It wakes during its successor's first steps, while the backend is asked, or after it has settled.
+		naps := []time.Duration{time.Duration(w.choose(20)) * time.Millisecond, time.Duration(w.choose(100)) * time.Millisecond, 3 * time.Second, time.Minute}
+		if o.deaf = m == coma; o.deaf {
+			naps = []time.Duration{72 * time.Hour}
+		}
 		if o.thaw = w.now.Add(naps[w.choose(len(naps))]); o == w.owner(o.log, o.service) {
 			w.takeOver(o.log, o.service)
 		}
