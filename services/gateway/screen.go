@@ -42,7 +42,7 @@ func (s *screen) drain(all bool) (shown []*event.Event) {
 			break
 		}
 		safe := *e
-		safe.Salt = "" // with it, a guess at what was left out could be checked against the trail
+		safe.Salt = "withheld" // with the real one, a guess at what was left out could be checked against the trail
 		var err error
 		if safe.Raw, err = event.Marshal(data); err == nil {
 			shown = append(shown, &safe)

@@ -24,6 +24,7 @@ func TestEveryTypeOfEventReachesClickHouseAndMatchesItsSchema(t *testing.T) {
 	})
 	r.steer(admin, "resolve", api.Resolve{Action: r.Report.NotDone[0].Action, Happened: new(true)}).
 		steer(admin, "resume", api.Resume{MaxTurns: 2}).is(event.Escalated, event.CodeModelFailed)
+	s.alice.Trail(r.ID) // what is screened for a user matches the schemas too
 	l := s.dial(s.alice.Token, s.tenant+".alice")
 	l.send("not an event")
 	l.refusal()
