@@ -64,7 +64,7 @@ func Payloads() []Data {
 // MayWrite reports whether by has the right to append d. Readers enforce it, so that
 // a stolen planner key can neither allow an action nor propose one as the harness.
 func MayWrite(by Service, d Data) bool {
-	if p, ok := d.(*Proposed); ok && (p.Origin != FromModel || p.Parent != "") {
+	if p, ok := d.(*Proposed); ok && (p.Origin != FromModel || p.Parent != "" || p.Purpose != "" || p.Name != "") {
 		return by == Gatekeeper
 	}
 	return logged[d.Type()].writer == by
