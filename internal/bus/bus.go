@@ -7,17 +7,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
-	"net"
-	"strings"
 	"sync"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"github.com/nats-io/nkeys"
 
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/keys"
@@ -98,13 +94,7 @@ func Open(ctx context.Context, opts Options) (*Bus, error) {
 	}
 	b.threads, _ = lru.New[sitting, task.Conversation](cachedConversations) // fails only for a size below 1
 	for _, cred := range opts.Credentials {
-		c, err := b.connect(cred)
-		for failures := 0; opts.Patient && unreachable(err) && sleep(ctx, backoff(failures)); failures++ {
-			if failures%60 == 0 {
-				b.log.Warn("waiting for NATS", "service", cred.Service, "error", err)
-			}
-			c, err = b.connect(cred)
-		}
+		c, err := b.join(ctx, cred)
 		if err != nil {
 			b.Close()
 			return nil, fmt.Errorf("connect the %s to NATS: %w", cred.Service, err)
@@ -117,55 +107,6 @@ func Open(ctx context.Context, opts Options) (*Bus, error) {
 		return nil, err
 	}
 	return b, nil
-}
-
-// unreachable tells a server that may yet come from one that refuses the login or is not trusted.
-func unreachable(err error) bool {
-	if op, ok := errors.AsType[*net.OpError](err); ok {
-		return op.Op != "remote error" // a TLS alert
-	}
-	return errors.Is(err, nats.ErrNoServers) || errors.Is(err, io.EOF)
-}
-
-func (b *Bus) connect(cred keys.Credential) (*Conn, error) {
-	pair, err := nkeys.FromSeed([]byte(cred.NATSSeed))
-	if err != nil {
-		return nil, err
-	}
-	public, err := pair.PublicKey()
-	if err != nil {
-		return nil, err
-	}
-	opts := append([]nats.Option{
-		nats.Name("rein " + string(cred.Service)), nats.CustomInboxPrefix(inboxPrefix(cred.Service)),
-		nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond), nats.ReconnectJitter(100*time.Millisecond, 100*time.Millisecond),
-		nats.IgnoreAuthErrorAbort(), nats.PingInterval(2 * time.Second), nats.FlusherTimeout(10 * time.Second),
-		// A write that waited out a disconnection would act on what its sender knew before.
-		nats.ReconnectBufSize(-1),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-			b.log.Warn("NATS reports an error", "service", cred.Service, "error", err)
-		}),
-	}, b.opts.NATS...)
-	var nc *nats.Conn
-	ownLogin := strings.Contains(b.opts.URL, "@")
-	if !ownLogin {
-		nc, err = nats.Connect(b.opts.URL, append(opts, nats.Nkey(public, pair.Sign))...)
-	}
-	if ownLogin || errors.Is(err, nats.ErrNkeysNotSupported) {
-		if len(b.conns) == 0 {
-			b.log.Warn("this NATS server does not keep the services apart: configure it with `rein keys nats-config`")
-		}
-		nc, err = nats.Connect(b.opts.URL, opts...)
-	}
-	if err != nil {
-		return nil, err
-	}
-	js, err := jetstream.New(nc, jetstream.WithDefaultTimeout(requestTimeout))
-	if err != nil {
-		nc.Close()
-		return nil, err
-	}
-	return &Conn{Bus: b, cred: cred, nc: nc, js: js}, nil
 }
 
 // As returns a service's connection, or nil if the process lacks its credential.

@@ -51,6 +51,9 @@ func (s *Shard) Claim(ctx context.Context, key event.Key, request string) (*task
 			err = ErrTaken(key.Task)
 		case old.View != nil:
 			return old.View, nil
+		default:
+			// A leader that has been cut off may not know that the task has ended. It can still answer, but not store.
+			revision, err = index.Put(ctx, indexKey(key), old, revision)
 		}
 	}
 	if err == nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"maps"
 	"slices"
 	"strconv"
@@ -15,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go"
 
 	"github.com/rein-harness/rein/internal/event"
+	"github.com/rein-harness/rein/internal/pack"
 )
 
 // Leases only spread partitions over replicas. Safety rests on fencing.
@@ -43,7 +45,9 @@ func (c *Conn) share(ctx context.Context, hold holder) error {
 	keep := func(lease context.Context, partition int) {
 		if err := hold(lease, partition); err != nil && lease.Err() == nil {
 			c.Logger().Warn("lost a partition", "partition", partition, "reason", err)
-			sleep(lease, beatEvery)
+			if sleep(lease, beatEvery); errors.Is(err, pack.ErrKeyRetired) {
+				sleep(lease, time.Minute) // only a restart with the new key helps
+			}
 		}
 	}
 	if !c.opts.Sole {

@@ -63,7 +63,7 @@ func (c *Conn) measure(ctx context.Context) (refusal error, warning string) { //
 	for _, name := range []string{logStream, blobStream} {
 		stream, err := c.fresh(ctx, name)
 		if err != nil {
-			return nil, warning // if JetStream is really away, the task's own write says so
+			return nil, warning //nolint:nilerr // if JetStream is really away, the task's own write says so
 		}
 		used += stream.CachedInfo().State.Bytes
 	}

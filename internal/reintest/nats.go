@@ -62,7 +62,7 @@ func (s *Server) Start() {
 const serverConfig = `server_name: n%d
 listen: %q
 jetstream { store_dir: %q, sync_interval: always }
-tls { cert_file: %q, key_file: %q, timeout: 10 }
+tls { cert_file: %q, key_file: %q, timeout: 5 }
 `
 
 // With no_advertise, and an advertised route that leads nowhere, nobody learns a way around the links.

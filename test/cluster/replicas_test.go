@@ -176,7 +176,7 @@ func TestAServiceWaitsForNATSAndSaysSo(t *testing.T) {
 func TestAServiceDoesNotWaitForAServerThatItCannotJoin(t *testing.T) {
 	c := reintest.NewCluster(t, reintest.ClusterOptions{Servers: 1})
 	other := reintest.NewCluster(t, reintest.ClusterOptions{Servers: 1})
-	for complaint, access := range map[string]reintest.Access{"certificate": {CA: other.CA, Keys: c.Keys}, "Authorization": {CA: c.CA, Keys: other.Keys}} {
+	for complaint, access := range map[string]reintest.Access{"certificate": {CA: other.CA, Keys: c.Keys}, "login": {CA: c.CA, Keys: other.Keys}} {
 		p := reintest.Start(t, nil, reintest.Binary, "serve", "planner", "--nats", c.URL, "--nats-ca", access.CA, "--keys", string(access.Keys))
 		reintest.Eventually(t, "it gives up", p.Exited)
 		if code := p.Wait(); code != 1 || !strings.Contains(p.Output(), complaint) {

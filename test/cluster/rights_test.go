@@ -134,6 +134,14 @@ func TestAClientReachesOnlyItsOwnSubjects(t *testing.T) {
 			heard = end.Subject
 		}
 		complete(alice, "first", "last")
+		// Nor does a message id that alice has used silence another user.
+		same := nats.Header{jetstream.MsgIDHeader: {"1"}}
+		store(t, nc, &nats.Msg{Subject: "rein.in.acme.alice", Header: same, Data: submission("last")})
+		carol := stream(t, d.Connect(t, nats.Token(d.admin.Grant("other", "carol").Token)))
+		reintest.Eventually(t, "carol's message is stored", func() bool {
+			ack, err := carol.PublishMsg(t.Context(), &nats.Msg{Subject: "rein.in.other.carol", Header: same, Data: submission("hers")})
+			return err == nil && !ack.Duplicate
+		})
 		d.untouched(t)
 		if _, err := bob.Task(t.Context(), "forged", 0); !api.NotFound.Has(err) {
 			t.Errorf("bob has a task that alice sent: %v", err)
