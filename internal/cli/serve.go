@@ -172,7 +172,7 @@ func serviceNames() (names []string) {
 func (a *app) stay(ctx context.Context, cfg system.Config) error {
 	sys, err := system.Start(ctx, cfg)
 	if ctx.Err() != nil && err != nil {
-		return nil //nolint:nilerr // told to stop while it started
+		return nil // told to stop while it started
 	} else if err != nil {
 		return err
 	}
