@@ -4,6 +4,7 @@ import (
 	"context"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -12,17 +13,25 @@ import (
 
 // A stream flushes once for each message, or once for an atomic batch, which has a fixed cost of several flushes.
 const (
-	minBatch      = 8
+	minBatch      = 5
 	maxBatch      = 500
 	maxBatchBytes = 4 << 20
 )
 
+// A table that gives way rests after a batch for a multiple of what that took, so that under load its
+// flushes leave the disk to the log. A system with little to do makes no batches, and pays no delay.
+const (
+	restFactor = 3
+	maxRest    = 25 * time.Millisecond
+)
+
 // group commits a table's writes together: whatever queued during one commit is the next.
 type group struct {
-	conn    *Conn
-	mu      sync.Mutex
-	queue   []*write
-	running bool
+	conn     *Conn
+	givesWay bool
+	mu       sync.Mutex
+	queue    []*write
+	running  bool
 }
 
 type write struct {
@@ -34,7 +43,7 @@ type write struct {
 func (c *Conn) group(shelf *Shelf) *group {
 	g, ok := c.commits.Load(shelf)
 	if !ok {
-		g, _ = c.commits.LoadOrStore(shelf, &group{conn: c})
+		g, _ = c.commits.LoadOrStore(shelf, &group{conn: c, givesWay: shelf.givesWay})
 	}
 	return g.(*group)
 }
@@ -62,12 +71,16 @@ func (g *group) commit(ctx context.Context, msg *nats.Msg) (uint64, error) {
 func (g *group) run() {
 	for writes := g.take(); len(writes) > 0; writes = g.take() {
 		if len(writes) >= minBatch {
+			began := time.Now()
 			last, err := g.batch(writes)
 			// One conflict refuses a whole batch. Sent singly, only the write that caused it fails.
 			if !isConflict(err) {
 				for i, w := range writes {
 					w.revision = last - uint64(len(writes)-1-i) //nolint:gosec // i is an index of writes
 					w.done <- err
+				}
+				if g.givesWay {
+					time.Sleep(min(restFactor*time.Since(began), maxRest))
 				}
 				continue
 			}

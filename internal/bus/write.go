@@ -93,7 +93,7 @@ func nextEpoch(last uint64) uint64 {
 // write commits whatever queued during the previous commit. An idle system pays no delay.
 func (s *Shard) write() {
 	for {
-		runtime.Gosched() // jobs that are ready to run join this pack
+		s.gather()
 		s.queueMu.Lock()
 		var b *batch
 		if len(s.queue) > 0 {
@@ -113,6 +113,24 @@ func (s *Shard) write() {
 		case <-s.owned.Done():
 			return
 		}
+	}
+}
+
+// gather lets the jobs that are ready to run join the next pack, for as long as it grows. It waits for nothing else.
+func (s *Shard) gather() {
+	const rounds = 8
+	for round, before := 0, -1; round < rounds; round++ {
+		runtime.Gosched()
+		s.queueMu.Lock()
+		size := 0
+		if len(s.queue) > 0 {
+			size = s.queue[0].size
+		}
+		s.queueMu.Unlock()
+		if size == before || size == 0 {
+			return
+		}
+		before = size
 	}
 }
 
