@@ -10,9 +10,9 @@ engine: build
 demo: engine
 	bin/rein demo
 
-# Tests start real servers and processes, so packages take turns.
+# Tests start real servers and processes, so packages take turns, and the test cache cannot see what they build.
 test: engine
-	go test -p 1 -timeout 15m ./...
+	go test -count 1 -p 1 -timeout 15m ./...
 
 chaos: engine
 	REIN_CHAOS=full go test -count 1 -timeout 40m -v -run Chaos ./test/chaos
