@@ -135,7 +135,7 @@ func TestChildIsReplacedWithItsData(t *testing.T) {
 
 func TestChildOutlivesInterruptButNotItsParent(t *testing.T) {
 	dir := t.TempDir()
-	parent := exec.CommandContext(t.Context(), os.Args[0]) //nolint:gosec // this test binary
+	parent := exec.CommandContext(t.Context(), os.Args[0])
 	parent.Env, parent.Stderr = append(os.Environ(), parentEnv+"="+dir), os.Stderr
 	parent.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	out, err := parent.StdoutPipe()

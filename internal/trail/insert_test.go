@@ -238,7 +238,7 @@ func TestEventsComeBackInPages(t *testing.T) {
 	for _, c := range j.commits {
 		for i, e := range c.Events {
 			if e.Scope == of && e.Data != nil {
-				want = append(want, Row{Position{"new", c.Seq, uint32(i)}, e}) //nolint:gosec // small
+				want = append(want, Row{Position{"new", c.Seq, uint32(i)}, e})
 			}
 		}
 	}
