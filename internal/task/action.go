@@ -90,6 +90,9 @@ func (a *Action) Reason() string {
 	switch {
 	case a.Status() == event.Denied:
 		return a.Decision.Reason
+	case a.Withheld() && a.Outcome != nil && a.Outcome.Status == event.OK && !a.Decision.Read:
+		// Neither the model nor a person may take a failed check for a write that never happened.
+		return a.Check.Reason + " The backend accepted the call, so it may have taken effect."
 	case a.Withheld():
 		return a.Check.Reason
 	case a.Outcome != nil:

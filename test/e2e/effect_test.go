@@ -10,7 +10,7 @@ import (
 
 const effects = `
 tools:
-  allow: [pay, credit, remind, asked]
+  allow: [pay, credit, remind, asked, receipted]
   define:
     pay: &pay
       risk: low
@@ -19,6 +19,7 @@ tools:
       http: {method: POST, url: "$SHOP/pay"}
     credit: *pay
     remind: {<<: *pay, effect_lifetime: 200ms}
+    receipted: {<<: *pay, verify: [{expect: has(result.receipt), reason: There is no receipt.}]}
     asked: {<<: *pay, reconcile: {tool: paid, happened: result.paid, settle: 200ms}}
     paid: {read_only: true, retry: 0, http: {method: GET, url: "$SHOP/paid"}}
 `
@@ -66,6 +67,16 @@ func TestAWriteThatSurelyFailedFreesItsKey(t *testing.T) {
 	s := stage(t, effects)
 	s.shop.on("pay", answer(402, ""), fine)
 	s.run(call("pay", order), call("credit", order)).is(event.Completed).told(event.Failed, event.OK)
+}
+
+func TestAWriteThatFailsItsChecksKeepsItsKeyAndSaysSo(t *testing.T) {
+	s := stage(t, effects)
+	s.shop.on("pay", answer(200, `{}`))
+	r := s.run(call("receipted", order)).is(event.Incomplete)
+	contains(t, "the model's reason", r.told(event.Failed)[0].Reason, "There is no receipt.", "may have taken effect")
+	contains(t, "the report's reason", r.Report.NotDone[0].Reason, "may have taken effect")
+	s.run(call("receipted", order)).is(event.Incomplete).told(event.Duplicate)
+	s.shop.had("pay", 1)
 }
 
 func TestAKeyWithALifetimeCanBeUsedAgain(t *testing.T) {
