@@ -18,6 +18,7 @@ import (
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/keys"
 	"github.com/rein-harness/rein/internal/task"
+	"github.com/rein-harness/rein/internal/wait"
 )
 
 // requestTimeout bounds one request to JetStream. A request that times out is asked again.
@@ -135,18 +136,6 @@ func (b *Bus) LogID() string { return b.id }
 // Logger returns the service's logger.
 func (c *Conn) Logger() *slog.Logger { return c.log.With("service", c.cred.Service) }
 
-// sleep waits for d, and reports whether ctx is still live.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // backoff is the pause after a number of failures running.
 func backoff(failures int) time.Duration {
 	return min(10*time.Millisecond<<min(failures, 8), time.Second)
@@ -163,7 +152,7 @@ func (c *Conn) Persist(ctx context.Context, what string, try func() error) error
 		if failures%60 == 7 && ctx.Err() == nil {
 			c.Logger().Warn("still trying to "+what, "error", err)
 		}
-		if !sleep(ctx, backoff(failures)) {
+		if wait.For(ctx, backoff(failures)) != nil {
 			return fmt.Errorf("%s: %w", what, errors.Join(ctx.Err(), err))
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nkeys"
 
 	"github.com/rein-harness/rein/internal/keys"
+	"github.com/rein-harness/rein/internal/wait"
 )
 
 // join makes a service's first connection.
@@ -35,7 +36,7 @@ func (b *Bus) join(ctx context.Context, cred keys.Credential) (*Conn, error) {
 		if errors.Is(err, nats.ErrAuthorization) || err != nil && strings.Contains(err.Error(), "got 'PING'") {
 			return nil, fmt.Errorf("the server does not accept this login; give it the output of `rein keys nats-config` for these keys (%w)", err)
 		}
-		if !b.opts.Patient || !unreachable(err) || !sleep(ctx, backoff(failures)) {
+		if !b.opts.Patient || !unreachable(err) || wait.For(ctx, backoff(failures)) != nil {
 			return c, err
 		}
 		if failures%60 == 0 {

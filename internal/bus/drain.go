@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rein-harness/rein/internal/pack"
+	"github.com/rein-harness/rein/internal/wait"
 )
 
 const (
@@ -76,7 +77,7 @@ func (d *drain) run(lease context.Context) error {
 				return err
 			}
 			if !d.full() {
-				sleep(lease, drainEvery-time.Since(began))
+				_ = wait.For(lease, drainEvery-time.Since(began))
 			}
 		case <-lease.Done():
 		}
@@ -166,7 +167,7 @@ func (c *Conn) Audited(ctx context.Context) error {
 			if mark, _, err = NewTable[position](c, auditMarks).Get(ctx, strconv.Itoa(partition)); mark.Seq >= last.Sequence {
 				break
 			}
-			if !sleep(ctx, 20*time.Millisecond) {
+			if wait.For(ctx, 20*time.Millisecond) != nil {
 				err = ctx.Err()
 			}
 		}

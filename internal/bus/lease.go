@@ -17,6 +17,7 @@ import (
 
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/pack"
+	"github.com/rein-harness/rein/internal/wait"
 )
 
 // Leases only spread partitions over replicas. Safety rests on fencing.
@@ -45,8 +46,8 @@ func (c *Conn) share(ctx context.Context, hold holder) error {
 	keep := func(lease context.Context, partition int) {
 		if err := hold(lease, partition); err != nil && lease.Err() == nil {
 			c.Logger().Warn("lost a partition", "partition", partition, "reason", err)
-			if sleep(lease, beatEvery); errors.Is(err, pack.ErrKeyRetired) {
-				sleep(lease, time.Minute) // only a restart with the new key helps
+			if _ = wait.For(lease, beatEvery); errors.Is(err, pack.ErrKeyRetired) {
+				_ = wait.For(lease, time.Minute) // only a restart with the new key helps
 			}
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/rein-harness/rein/internal/api"
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/task"
+	"github.com/rein-harness/rein/internal/wait"
 )
 
 // deliverFor is how long an input waits for its partition to have an owner. It outlasts a takeover.
@@ -89,7 +90,7 @@ func (c *Conn) Deliver(ctx context.Context, in *api.Input) (*task.View, error) {
 		if err = cmp.Or(c.halted(), err); !api.Unavailable.Has(api.ProblemOf(err)) {
 			return nil, err
 		}
-		if got = (receipt{}); !sleep(ctx, min(backoff(failures), 200*time.Millisecond)) {
+		if got = (receipt{}); wait.For(ctx, min(backoff(failures), 200*time.Millisecond)) != nil {
 			return nil, fmt.Errorf("no gatekeeper took the request: %w", err)
 		}
 	}

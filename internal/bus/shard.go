@@ -10,6 +10,7 @@ import (
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/pack"
 	"github.com/rein-harness/rein/internal/task"
+	"github.com/rein-harness/rein/internal/wait"
 )
 
 // Worker is a service that acts on tasks. Retry and restart are one path: whenever a task changes,
@@ -155,7 +156,7 @@ func (c *Conn) own(process, lease context.Context, partition int, duties Duties,
 	s.serve(false)
 	defer time.AfterFunc(grace, stopWork).Stop()
 	defer context.AfterFunc(process, func() {
-		if sleep(s.owned, c.opts.Drain) {
+		if wait.For(s.owned, c.opts.Drain) == nil {
 			s.fence(errors.New("the time to drain has run out"))
 		}
 	})()

@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/rein-harness/rein/internal/event"
+	"github.com/rein-harness/rein/internal/wait"
 )
 
 // Shelf names a table: a stream that holds the last value of each key, with one service as its writer.
@@ -146,7 +147,7 @@ func (t Table[T]) Update(ctx context.Context, key string, change func(value *T, 
 		if !errors.Is(err, ErrConflict) {
 			return 0, err
 		}
-		if !sleep(ctx, rand.N(backoff(conflicts)/10)) { //nolint:gosec // jitter
+		if wait.For(ctx, rand.N(backoff(conflicts)/10)) != nil { //nolint:gosec // jitter
 			return 0, ctx.Err()
 		}
 	}

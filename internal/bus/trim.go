@@ -7,6 +7,7 @@ import (
 
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/pack"
+	"github.com/rein-harness/rein/internal/wait"
 )
 
 const (
@@ -38,7 +39,7 @@ type blobMark struct {
 
 func (s *Shard) keepHouse(ctx context.Context) {
 	h := housekeeper{Shard: s, made: time.Now()}
-	for sleep(ctx, tidyEvery) {
+	for wait.For(ctx, tidyEvery) == nil {
 		if err := h.tidy(ctx); err != nil && ctx.Err() == nil {
 			s.conn.Logger().Warn("could not snapshot or trim the log, and will try again", "partition", s.partition, "error", err)
 		}

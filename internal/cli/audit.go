@@ -11,6 +11,7 @@ import (
 	"github.com/rein-harness/rein/internal/engine"
 	"github.com/rein-harness/rein/internal/show"
 	"github.com/rein-harness/rein/internal/trail"
+	"github.com/rein-harness/rein/internal/wait"
 )
 
 func (a *app) audit() *cobra.Command {
@@ -57,7 +58,7 @@ func awaitTables(ctx context.Context, dsn string) {
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()
 	for {
-		if table, err := trail.Query(ctx, dsn, "SELECT 1 FROM migrations"); err == nil && len(table.Rows) > 0 || nap(ctx, 20*time.Millisecond) != nil {
+		if table, err := trail.Query(ctx, dsn, "SELECT 1 FROM migrations"); err == nil && len(table.Rows) > 0 || wait.For(ctx, 20*time.Millisecond) != nil {
 			return
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/rein-harness/rein/internal/keys"
 	"github.com/rein-harness/rein/internal/show"
 	"github.com/rein-harness/rein/internal/system"
+	"github.com/rein-harness/rein/internal/wait"
 )
 
 const gatewayAddress = "127.0.0.1:7420"
@@ -106,7 +107,7 @@ func (a *app) up() *cobra.Command {
 		}
 		// A command that only reads has the folder for a moment.
 		for deadline := time.Now().Add(3 * time.Second); ; {
-			if s.Folder, err = system.Lock(a.data); !errors.Is(err, system.ErrInUse) || time.Now().After(deadline) || nap(cmd.Context(), 20*time.Millisecond) != nil {
+			if s.Folder, err = system.Lock(a.data); !errors.Is(err, system.ErrInUse) || time.Now().After(deadline) || wait.For(cmd.Context(), 20*time.Millisecond) != nil {
 				break
 			}
 		}

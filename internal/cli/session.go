@@ -16,6 +16,7 @@ import (
 	"github.com/rein-harness/rein/internal/keys"
 	"github.com/rein-harness/rein/internal/show"
 	"github.com/rein-harness/rein/internal/system"
+	"github.com/rein-harness/rein/internal/wait"
 )
 
 // A command that finds no system running starts only the services that it needs. So a command that
@@ -58,7 +59,7 @@ func (a *app) open(ctx context.Context, services []event.Service) (*session, err
 		if time.Now().After(deadline) {
 			return nil, fmt.Errorf("%w, and has not got ready in %s", err, folderWait)
 		}
-		if err := nap(ctx, 20*time.Millisecond); err != nil {
+		if err := wait.For(ctx, 20*time.Millisecond); err != nil {
 			return nil, err
 		}
 	}
@@ -103,17 +104,8 @@ func (a *app) with(ctx context.Context, services []event.Service, do func(*sessi
 		}
 		err = do(s)
 		s.close()
-		if s.hosted || a.server != "" || !errors.Is(err, client.ErrUnreachable) || time.Now().After(deadline) || nap(ctx, 20*time.Millisecond) != nil {
+		if s.hosted || a.server != "" || !errors.Is(err, client.ErrUnreachable) || time.Now().After(deadline) || wait.For(ctx, 20*time.Millisecond) != nil {
 			return err
 		}
-	}
-}
-
-func nap(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/show"
 	"github.com/rein-harness/rein/internal/task"
+	"github.com/rein-harness/rein/internal/wait"
 )
 
 // watcher follows one task at the terminal.
@@ -125,7 +126,7 @@ func (w *watcher) rest(ctx context.Context) (*task.View, error) {
 }
 
 func (w *watcher) rejoin(ctx context.Context) error {
-	if err := nap(ctx, 250*time.Millisecond); err != nil || w.s.hosted {
+	if err := wait.For(ctx, 250*time.Millisecond); err != nil || w.s.hosted {
 		return err
 	}
 	again, err := w.open(ctx, event.Services)

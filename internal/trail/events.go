@@ -67,11 +67,3 @@ func (s *Store) Events(ctx context.Context, key event.Key, after Position, limit
 	}
 	return page, explain(doing, rows.Err())
 }
-
-// Tenants returns, in order, the tenants that have a task of this id.
-func (s *Store) Tenants(ctx context.Context, task string) ([]string, error) {
-	var tenants []string
-	err := s.conn.QueryRow(ctx, "SELECT arraySort(groupUniqArray(tenant)) FROM rein.events WHERE task_id = {task:String} AND problem = ''",
-		clickhouse.Named("task", task)).Scan(&tenants)
-	return tenants, explain("find a task's tenant", err)
-}

@@ -150,7 +150,7 @@ func awkward(t *testing.T) (*journal, event.Scope) {
 
 func TestHostileTextStaysText(t *testing.T) {
 	s := fresh(t)
-	j, of := awkward(t)
+	j, _ := awkward(t)
 	must(t, s.Insert(t.Context(), hostile, j.commits))
 	must(t, s.Insert(t.Context(), hostile, j.commits))
 	table, err := Query(t.Context(), server.ReaderDSN(),
@@ -158,9 +158,6 @@ func TestHostileTextStaysText(t *testing.T) {
 	must(t, err)
 	if want := [][]any{slices.Repeat([]any{hostile}, 8)}; !reflect.DeepEqual(table.Rows, want) {
 		t.Errorf("got %q", table.Rows)
-	}
-	if tenants, err := s.Tenants(t.Context(), of.Task); err != nil || !slices.Equal(tenants, []string{hostile}) {
-		t.Errorf("Tenants gave %q and %v", tenants, err)
 	}
 }
 

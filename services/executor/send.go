@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/rein-harness/rein/internal/event"
+	"github.com/rein-harness/rein/internal/wait"
 )
 
 // The sizes of a result.
@@ -81,7 +82,7 @@ func (x *Attempt) send(ctx context.Context, maybeSent bool) (*event.Executed, er
 		attempts++
 		maybeSent = maybeSent || reply.Fate == Lost && !d.Read
 		safe := reply.Fate == Unsent || d.Read || d.Idempotent
-		if !reply.Transient || !safe || attempts > x.retries() || !pause(ctx, cmp.Or(reply.Pause, jitter(100*time.Millisecond<<min(attempts-1, 7)))) {
+		if !reply.Transient || !safe || attempts > x.retries() || wait.For(ctx, min(cmp.Or(reply.Pause, jitter(100*time.Millisecond<<min(attempts-1, 7))), maxPause)) != nil {
 			break
 		}
 	}
@@ -158,13 +159,3 @@ func cut(text string, limit int) string {
 }
 
 func jitter(d time.Duration) time.Duration { return d/2 + rand.N(d/2+1) } //nolint:gosec // jitter
-
-// pause waits, and reports whether ctx is still live.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(min(d, maxPause)):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
-}

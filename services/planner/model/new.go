@@ -5,15 +5,16 @@ import (
 	"fmt"
 
 	"github.com/rein-harness/rein/internal/manifest"
+	"github.com/rein-harness/rein/internal/wait"
 )
 
 // New returns the model that spec describes, with its retries and its fallback. It reads the
 // environment once. With costStated, a model that has no price is misconfigured.
 func New(spec *manifest.Model, costStated bool) Model {
-	return build(spec, costStated, sleep)
+	return build(spec, costStated, wait.For)
 }
 
-func build(spec *manifest.Model, costStated bool, wait waiter) Model {
+func build(spec *manifest.Model, costStated bool, pause waiter) Model {
 	if spec == nil {
 		return misconfigured("no model is named: set model in the manifest, or pass --model")
 	}
@@ -25,9 +26,9 @@ func build(spec *manifest.Model, costStated bool, wait waiter) Model {
 		// A fallback would hide the mistake for as long as it worked.
 		return misconfigured(err.Error())
 	}
-	var m Model = &retrying{model: first, wait: wait}
+	var m Model = &retrying{model: first, wait: pause}
 	if spec.Fallback != nil {
-		m = &fallback{first: m, second: build(spec.Fallback, costStated, wait)}
+		m = &fallback{first: m, second: build(spec.Fallback, costStated, pause)}
 	}
 	return m
 }

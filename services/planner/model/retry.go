@@ -19,15 +19,6 @@ const (
 // waiter passes time, or returns the context's error.
 type waiter func(ctx context.Context, d time.Duration) error
 
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 // retrying repeats the attempts that may go better next time.
 type retrying struct {
 	model Model

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/manifest"
+	"github.com/rein-harness/rein/internal/wait"
 )
 
 func TestBackoffGrowsAndHonoursRetryAfter(t *testing.T) {
@@ -64,7 +65,7 @@ func TestACallerThatGivesUpGetsItsOwnError(t *testing.T) {
 	if _, err := New(spec, false).Turn(ctx, ask()); !errors.Is(err, context.Canceled) {
 		t.Errorf("the turn gave %v", err)
 	}
-	if err := sleep(ctx, time.Hour); !errors.Is(err, context.Canceled) {
+	if err := wait.For(ctx, time.Hour); !errors.Is(err, context.Canceled) {
 		t.Errorf("the backoff gave %v", err)
 	}
 }
