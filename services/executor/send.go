@@ -87,8 +87,10 @@ func (x *Attempt) send(ctx context.Context, maybeSent bool) (*event.Executed, er
 		}
 	}
 	// A read that a handover cut short is the next owner's to make.
-	if t := x.Owner.Current(x.Task.Key()); d.Read && reply.Fate != Done && ctx.Err() != nil && (t == nil || t.Stop == nil) {
-		return nil, ctx.Err()
+	if d.Read && reply.Fate != Done && ctx.Err() != nil {
+		if t := x.Owner.Current(x.Task.Key()); t == nil || t.Stop == nil {
+			return nil, ctx.Err()
+		}
 	}
 	outcome := x.judge(reply, maybeSent)
 	elapsed := x.Now().Sub(began)
