@@ -13,9 +13,9 @@ import (
 // ClientAccount is the NATS account of clients. It imports only the edges.
 const ClientAccount = "REIN_CLIENTS"
 
-// clientSession is how long a client stays connected before it must show its token again.
+// ClientSession is how long a client stays connected before it must show its token again.
 // Client libraries reconnect by themselves.
-const clientSession = time.Hour
+const ClientSession = time.Hour
 
 // AdmitClients answers the NATS server's auth callout until stop is called.
 // rights returns what a token may do, or why it may not connect.
@@ -32,7 +32,7 @@ func (c *Conn) AdmitClients(rights func(ctx context.Context, token string) (name
 		ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
 		defer cancel()
 		user := jwt.NewUserClaims(request.UserNkey)
-		user.Audience, user.Expires = ClientAccount, time.Now().Add(clientSession).Unix()
+		user.Audience, user.Expires = ClientAccount, time.Now().Add(ClientSession).Unix()
 		var r Rights
 		if user.Name, r, err = rights(ctx, request.ConnectOptions.Token); err == nil && (len(r.Publish) == 0 || len(r.Subscribe) == 0) {
 			err = errors.New("no rights") // to NATS an empty list allows everything

@@ -10,6 +10,7 @@ import (
 	"github.com/rein-harness/rein/internal/engine"
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/trail"
+	"github.com/rein-harness/rein/internal/wait"
 	"github.com/rein-harness/rein/services/auditor"
 )
 
@@ -53,10 +54,8 @@ func (s *System) prepareAudit(ctx context.Context) (start func(), err error) {
 	return func() {
 		s.stage(func(ctx context.Context) error {
 			for running.Load() == nil {
-				select {
-				case <-ctx.Done():
-					return nil
-				case <-time.After(time.Second):
+				if err := wait.For(ctx, time.Second); err != nil {
+					return err
 				}
 				if err := launch(ctx); err != nil && !errors.Is(err, engine.ErrNotInstalled) {
 					return err

@@ -27,9 +27,6 @@ const (
 // remembered is how long a process trusts what it has read, and so how late a revocation may show in it.
 const remembered = time.Second
 
-// linger is how long a NATS connection can outlast its token.
-const linger = time.Hour
-
 type stored struct {
 	api.Token
 	Hash string `json:"hash"`
@@ -179,7 +176,7 @@ func (s *Store) holders(ctx context.Context, tenant, user string) ([]stored, err
 		if err != nil {
 			return nil, err
 		}
-		if time.Since(mark.Created) < linger {
+		if time.Since(mark.Created) < bus.ClientSession {
 			return nil, api.Unauthorized.Errorf("the last token for this subject has been revoked")
 		}
 	}

@@ -3,8 +3,6 @@ package gatekeeper
 import (
 	"strconv"
 
-	"github.com/ThreeDotsLabs/watermill/message"
-
 	"github.com/rein-harness/rein/internal/api"
 	"github.com/rein-harness/rein/internal/bus"
 	"github.com/rein-harness/rein/internal/edge"
@@ -18,15 +16,9 @@ const noticeBytes = 900 << 10
 
 func (g *gatekeeper) announceHolds(t *task.Task, agent *manifest.Agent) error {
 	for _, approval := range t.Approvals() {
-		m, err := edge.Message(approval.ID, api.ApprovalRequested, t.Scope, t.Updated, approval)
-		if err == nil && len(m.Payload) > noticeBytes {
-			approval.Args, approval.Preview = nil, nil
-			m, err = edge.Message(approval.ID, api.ApprovalRequested, t.Scope, t.Updated, approval)
-		}
-		if err == nil {
-			err = g.page(t, agent, m)
-		}
-		if err != nil {
+		short := approval
+		short.Args, short.Preview = nil, nil
+		if err := g.page(t, agent, approval.ID, api.ApprovalRequested, approval, short); err != nil {
 			return err
 		}
 	}
@@ -34,15 +26,8 @@ func (g *gatekeeper) announceHolds(t *task.Task, agent *manifest.Agent) error {
 }
 
 func (g *gatekeeper) announceEnd(t *task.Task, agent *manifest.Agent) error {
-	if t.End.Ticket != "" {
-		m, err := edge.Message(t.End.Ticket, event.TaskEscalated, t.Scope, t.Updated, ticket(t, t.End))
-		if err == nil && len(m.Payload) > noticeBytes {
-			m, err = edge.Message(t.End.Ticket, event.TaskEscalated, t.Scope, t.Updated, event.Ticket{ID: t.End.Ticket, Report: brief(t.End.Report)})
-		}
-		if err == nil {
-			err = g.page(t, agent, m)
-		}
-		if err != nil {
+	if id := t.End.Ticket; id != "" {
+		if err := g.page(t, agent, id, event.TaskEscalated, ticket(t, t.End), event.Ticket{ID: id, Report: brief(t.End.Report)}); err != nil {
 			return err
 		}
 	}
@@ -50,7 +35,15 @@ func (g *gatekeeper) announceEnd(t *task.Task, agent *manifest.Agent) error {
 }
 
 // page tells the people who decide: on their subject, and by the agent's webhook.
-func (g *gatekeeper) page(t *task.Task, agent *manifest.Agent, m *message.Message) error {
+// They get short if whole is too large for a notice.
+func (g *gatekeeper) page(t *task.Task, agent *manifest.Agent, id string, kind event.Type, whole, short any) error {
+	m, err := edge.Message(id, kind, t.Scope, t.Updated, whole)
+	if err == nil && len(m.Payload) > noticeBytes {
+		m, err = edge.Message(id, kind, t.Scope, t.Updated, short)
+	}
+	if err != nil {
+		return err
+	}
 	if err := g.conn.Edge().Publish(bus.DeskSubject(t.Tenant, t.Task), m); err != nil || agent == nil || agent.Webhook == nil {
 		return err
 	}

@@ -34,7 +34,7 @@ func (r *review) takeQuotas(tool *manifest.Tool, d *event.Decided, vars *expr.Va
 				return nil //nolint:nilerr // the denial is the answer
 			}
 		}
-		if q.Per != "task" {
+		if q.Per != manifest.PerTask {
 			shared = append(shared, share{q, amount})
 			continue
 		}
