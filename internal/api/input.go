@@ -11,24 +11,27 @@ const (
 	TaskSubmitted    event.Type = "rein.task.submitted.v1"
 	CancelRequested  event.Type = "rein.task.cancel.requested.v1"
 	ResumeRequested  event.Type = "rein.task.resume.requested.v1"
+	ActionRequested  event.Type = "rein.action.requested.v1"
 	ResolveRequested event.Type = "rein.effect.resolve.requested.v1"
 )
 
 // Input is a request on its way to the gatekeeper that owns its task. One of its pointers is set.
 type Input struct {
 	Caller Caller `json:"caller"`
-	// Key names the task of a cancel, a resume or a resolve.
+	// Key names the task of a cancel, a resume, a resolve or feedback.
 	Key event.Key `json:"key,omitzero"`
 
 	Submit *Submission `json:"submit,omitzero"`
-	// Version is the agent's version that a submission is to run on.
-	Version string `json:"version,omitempty"`
+	Act    *Act        `json:"act,omitzero"`
+	// On is the version of the agent, and the workspace, that a submission or an action is to run on.
+	On Applied `json:"on,omitzero"`
 
-	Answer  *Answer        `json:"answer,omitzero"`
-	Cancel  *Cancel        `json:"cancel,omitzero"`
-	Resume  *Resume        `json:"resume,omitzero"`
-	Resolve *Resolve       `json:"resolve,omitzero"`
-	Refuse  *event.Refused `json:"refuse,omitzero"`
+	Answer   *Answer        `json:"answer,omitzero"`
+	Cancel   *Cancel        `json:"cancel,omitzero"`
+	Resume   *Resume        `json:"resume,omitzero"`
+	Resolve  *Resolve       `json:"resolve,omitzero"`
+	Feedback *Feedback      `json:"feedback,omitzero"`
+	Refuse   *event.Refused `json:"refuse,omitzero"`
 }
 
 // Type is the input's CloudEvents type.
@@ -36,6 +39,10 @@ func (in *Input) Type() event.Type {
 	switch {
 	case in.Submit != nil:
 		return TaskSubmitted
+	case in.Act != nil:
+		return ActionRequested
+	case in.Feedback != nil:
+		return event.FeedbackGiven
 	case in.Answer != nil:
 		return event.ApprovalGiven
 	case in.Cancel != nil:
@@ -69,6 +76,16 @@ type Token struct {
 type Applied struct {
 	Name    string `json:"name"`
 	Version string `json:"version"`
+	Place
+	// Pin names this version in this place, as the administrator's NAME@PIN.
+	Pin string `json:"pin"`
+}
+
+// Place says where an agent that uses a folder works. It is no part of the agent's version.
+type Place struct {
+	// Workspace is an absolute path with no link in it, and Manifest the manifest's path from there, if it is inside.
+	Workspace string `json:"workspace,omitempty"`
+	Manifest  string `json:"manifest,omitempty"`
 }
 
 // Connection is connection.json: how to reach a running system.

@@ -40,7 +40,7 @@ var (
 	Slots         = &Shelf{name: "slots", writer: event.Executor, maxAge: 7 * 24 * time.Hour}
 	Counters      = &Shelf{name: "counters", writer: event.Gatekeeper, maxAge: 400 * 24 * time.Hour}
 	Conversations = &Shelf{name: "conversations", writer: event.Gatekeeper, readers: []event.Service{event.Planner, event.Executor, event.Sensors}, maxKeys: 500_000, maxAge: 90 * 24 * time.Hour}
-	taskIndex     = &Shelf{name: "tasks", writer: event.Gatekeeper, readers: []event.Service{event.Gateway}, maxKeys: RememberedTasks, givesWay: true}
+	taskIndex     = &Shelf{name: "tasks", writer: event.Gatekeeper, readers: []event.Service{event.Gateway, event.Executor}, maxKeys: RememberedTasks, givesWay: true}
 	keptTasks     = &Shelf{name: "kept", writer: event.Gatekeeper, readers: []event.Service{event.Gateway}}
 	snapshots     = &Shelf{name: "snapshots", writer: event.Gatekeeper, readers: event.Services}
 	auditMarks    = &Shelf{name: "audited", writer: event.Auditor, readers: []event.Service{event.Gatekeeper, event.Gateway}}

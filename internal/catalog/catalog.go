@@ -3,9 +3,12 @@ package catalog
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
+	"strings"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -26,7 +29,7 @@ type Catalog struct {
 	names    bus.Table[api.Applied]
 	compiled *lru.Cache[string, *manifest.Agent]
 	loading  singleflight.Group
-	current  *expirable.LRU[string, string]
+	current  *expirable.LRU[string, api.Applied]
 }
 
 // New opens the catalog.
@@ -34,7 +37,7 @@ func New(c *bus.Conn) *Catalog {
 	compiled, _ := lru.New[string, *manifest.Agent](256) // fails only for a size below 1
 	return &Catalog{
 		versions: bus.NewTable[manifest.Bundle](c, bus.Agents), names: bus.NewTable[api.Applied](c, bus.Agents),
-		compiled: compiled, current: expirable.NewLRU[string, string](1024, nil, time.Second),
+		compiled: compiled, current: expirable.NewLRU[string, api.Applied](1024, nil, time.Second),
 	}
 }
 
@@ -47,39 +50,61 @@ func (c *Catalog) Publish(ctx context.Context, bundle manifest.Bundle, current b
 	if agent.Model == nil {
 		return api.Applied{}, api.Invalid.Errorf("%s names no model: add one, or pass --model PROVIDER/NAME", bundle.File)
 	}
-	applied := api.Applied{Name: agent.Name, Version: agent.Version}
+	applied := api.Applied{Name: agent.Name, Version: agent.Version, Pin: agent.Version}
+	if agent.Workspace != nil {
+		if !path.IsAbs(bundle.Workspace) || path.Clean(bundle.Workspace) != bundle.Workspace || bundle.Workspace == "/" {
+			return api.Applied{}, api.Invalid.Errorf("%s uses a workspace, so workspace must be the absolute path of a folder other than /", bundle.File)
+		}
+		place := sha256.Sum256([]byte(bundle.Workspace + "\x00" + bundle.Manifest))
+		applied.Place, applied.Pin = bundle.Place, fmt.Sprintf("%s-%x", agent.Version, place[:8])
+	}
+	bundle.Place = api.Place{}
 	_, err = c.versions.Update(ctx, bus.Key("version", agent.Version), func(stored *manifest.Bundle, found bool) bool {
 		*stored = bundle
 		return !found
 	})
-	if err != nil || !current {
-		return applied, err
+	if err == nil {
+		err = c.name(ctx, agent.Name+"@"+applied.Pin, applied)
 	}
-	_, err = c.names.Update(ctx, bus.Key("name", agent.Name), func(stored *api.Applied, _ bool) bool {
+	if err == nil && current {
+		err = c.name(ctx, agent.Name, applied)
+	}
+	return applied, err
+}
+
+func (c *Catalog) name(ctx context.Context, name string, applied api.Applied) error {
+	_, err := c.names.Update(ctx, bus.Key("name", name), func(stored *api.Applied, _ bool) bool {
 		changed := *stored != applied
 		*stored = applied
 		return changed
 	})
 	if err == nil {
-		c.current.Add(agent.Name, agent.Version)
+		c.current.Add(name, applied)
 	}
-	return applied, err
+	return err
 }
 
-// Current returns the version that new tasks of an agent run on. Another process's Publish shows within a second.
-func (c *Catalog) Current(ctx context.Context, name string) (string, error) {
-	if version, ok := c.current.Get(name); ok {
-		return version, nil
+// Resolve returns what a caller's new task of an agent runs on. Another process's Publish shows within a second.
+// An old version may have weaker rules, so only the administrator can name one, as NAME@PIN.
+func (c *Catalog) Resolve(ctx context.Context, who api.Caller, name string) (api.Applied, error) {
+	missing := func() error {
+		return api.NotFound.Errorf("there is no agent %q: publish it with `rein apply -f FILE`", name)
+	}
+	if strings.Contains(name, "@") && !who.Admin {
+		return api.Applied{}, missing()
+	}
+	if applied, ok := c.current.Get(name); ok {
+		return applied, nil
 	}
 	applied, revision, err := c.names.Get(ctx, bus.Key("name", name))
 	if err != nil {
-		return "", err
+		return applied, err
 	}
 	if revision == 0 {
-		return "", api.NotFound.Errorf("there is no agent %q: publish it with `rein apply -f FILE`", name)
+		return applied, missing()
 	}
-	c.current.Add(name, applied.Version)
-	return applied.Version, nil
+	c.current.Add(name, applied)
+	return applied, nil
 }
 
 // Notifies reports whether any agent that this process has in use has a webhook.

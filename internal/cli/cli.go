@@ -76,6 +76,7 @@ func Main(args []string) int {
 	root.AddCommand(
 		a.demo(), a.init(), a.lint(), a.apply(), a.run(), a.up(), a.serve(), a.tokens(), a.keys(), a.audit(),
 		a.tasks(), a.show(), a.cancel(), a.resume(), a.resolve(), a.approvals(), a.answer("approve"), a.answer("reject"),
+		a.feedback(), a.export(), a.mcp(), a.hook(),
 	)
 	root.SetArgs(args)
 

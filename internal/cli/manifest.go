@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"context"
 	"embed"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,7 +14,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rein-harness/rein/examples/refunds"
+	"github.com/rein-harness/rein/internal/api"
+	"github.com/rein-harness/rein/internal/guide"
 	"github.com/rein-harness/rein/internal/manifest"
+	"github.com/rein-harness/rein/internal/scope"
 	"github.com/rein-harness/rein/internal/show"
 )
 
@@ -22,31 +27,46 @@ var templates embed.FS
 var usualPaths = []string{filepath.Join(".agent", "harness.yaml"), "harness.yaml"}
 
 // source is the flags that name a manifest.
-type source struct{ file, model string }
+type source struct{ file, model, workspace string }
 
 func (s *source) flags(cmd *cobra.Command) {
 	cmd.Flags().StringVarP(&s.file, "file", "f", "", "the manifest (default .agent/harness.yaml, then harness.yaml)")
 	modelFlag(cmd, &s.model)
+	workspaceFlag(cmd, &s.workspace)
+}
+
+func workspaceFlag(cmd *cobra.Command, dir *string) {
+	cmd.Flags().StringVar(dir, "workspace", "", "the `folder` that the agent works in (default the one that holds the manifest's .agent, else the current one)")
 }
 
 func modelFlag(cmd *cobra.Command, model *string) {
 	cmd.Flags().StringVar(model, "model", "", "the model as `PROVIDER/NAME`, in place of the manifest's")
 }
 
-// load reads and compiles a manifest.
-func (s source) load() (manifest.Bundle, *manifest.Agent, error) {
+// load reads and compiles a manifest, with its guides and the tools of its MCP servers.
+func (s source) load(ctx context.Context) (manifest.Bundle, *manifest.Agent, error) {
 	if s.file == "" {
-		i := slices.IndexFunc(usualPaths, func(path string) bool { _, err := os.Stat(path); return err == nil })
+		i := slices.IndexFunc(usualPaths, func(path string) bool { _, err := os.Stat(filepath.Join(s.workspace, path)); return err == nil })
 		if i < 0 {
 			return manifest.Bundle{}, nil, usagef("there is no %s here: name a manifest with -f, or write one with `rein init`", strings.Join(usualPaths, " or "))
 		}
-		s.file = usualPaths[i]
+		s.file = filepath.Join(s.workspace, usualPaths[i])
 	}
 	bundle, err := manifest.Read(s.file)
 	var agent *manifest.Agent
+	if bundle.Model = s.model; err == nil {
+		err = importTools(ctx, &bundle)
+	}
 	if err == nil {
-		bundle.Model = s.model
 		agent, err = manifest.Compile(bundle)
+	}
+	if err == nil && agent.Workspace != nil {
+		bundle.Place, err = s.place()
+	}
+	if err == nil && agent.Workspace != nil && agent.Workspace.Exclusive {
+		if bundle.Guides, bundle.Skills, err = guide.Load(ctx, bundle.Workspace, scope.New(agent.Workspace.Scope, nil, nil)); err == nil {
+			agent, err = manifest.Compile(bundle)
+		}
 	}
 	// An editor can follow the path that was typed. What is stored has only the file's name.
 	faults, _ := errors.AsType[manifest.Errors](err)
@@ -59,9 +79,29 @@ func (s source) load() (manifest.Bundle, *manifest.Agent, error) {
 	return bundle, agent, nil
 }
 
+// place returns the agent's workspace, and where in it the manifest is.
+func (s source) place() (api.Place, error) {
+	file, err := filepath.Abs(s.file)
+	if folder := filepath.Dir(file); s.workspace == "" && filepath.Base(folder) == ".agent" {
+		s.workspace = filepath.Dir(folder)
+	}
+	root, bad := filepath.Abs(s.workspace)
+	if err = errors.Join(err, bad); err == nil {
+		root, err = filepath.EvalSymlinks(root + "/.") // which also refuses a file
+	}
+	if err != nil {
+		return api.Place{}, fmt.Errorf("the workspace cannot be used: %w", err)
+	}
+	place := api.Place{Workspace: root}
+	if file, err = filepath.EvalSymlinks(file); err == nil {
+		place.Manifest, _ = scope.Clean(root, file) // empty for one that is outside
+	}
+	return place, nil
+}
+
 // runnable is load for a manifest that is about to be used.
-func (s source) runnable() (manifest.Bundle, *manifest.Agent, error) {
-	bundle, agent, err := s.load()
+func (s source) runnable(ctx context.Context) (manifest.Bundle, *manifest.Agent, error) {
+	bundle, agent, err := s.load(ctx)
 	if err == nil && agent.Model == nil {
 		err = usagef("%s names no model: add one, or pass --model PROVIDER/NAME, or set REIN_MODEL", bundle.File)
 	}
@@ -119,7 +159,7 @@ func create(path string, text []byte) error {
 
 func (a *app) lint() *cobra.Command {
 	var from source
-	cmd := &cobra.Command{Use: "lint", Short: "Check a manifest", Args: cobra.NoArgs, RunE: func(*cobra.Command, []string) error {
+	cmd := &cobra.Command{Use: "lint", Short: "Check a manifest", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
 		type result struct {
 			OK        bool            `json:"ok"`
 			Name      string          `json:"name,omitempty"`
@@ -127,7 +167,7 @@ func (a *app) lint() *cobra.Command {
 			Variables []string        `json:"variables"`
 			Errors    manifest.Errors `json:"errors"`
 		}
-		_, agent, err := from.load()
+		_, agent, err := from.load(cmd.Context())
 		if faults, ok := errors.AsType[manifest.Errors](err); ok && a.json {
 			return errors.Join(a.print(result{Errors: faults}, nil), exit(exitUsage))
 		} else if err != nil {
@@ -147,7 +187,7 @@ func (a *app) lint() *cobra.Command {
 func (a *app) apply() *cobra.Command {
 	var from source
 	cmd := &cobra.Command{Use: "apply", Short: "Publish a manifest, for new tasks to run on", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
-		bundle, _, err := from.runnable()
+		bundle, _, err := from.runnable(cmd.Context())
 		if err != nil {
 			return err
 		}

@@ -29,10 +29,10 @@ func (a *app) run() *cobra.Command {
 			var bundle manifest.Bundle
 			var agent *manifest.Agent
 			if ask.Agent == "" {
-				if bundle, agent, err = from.runnable(); err != nil {
+				if bundle, agent, err = from.runnable(cmd.Context()); err != nil {
 					return err
 				}
-				ask.Agent = agent.Name + "@" + agent.Version
+				ask.Agent = agent.Name
 			}
 			ask.Input, ask.ID = strings.Join(args, " "), cmp.Or(ask.ID, event.NewID("tsk_"))
 			if err := ask.Check(); err != nil {
@@ -48,7 +48,8 @@ func (a *app) run() *cobra.Command {
 						a.warnUnset(agent)
 					}
 					// The agent that other users of a running system get stays as it is.
-					if _, err := s.Apply(ctx, bundle, false); api.Forbidden.Has(err) {
+					applied, err := s.Apply(ctx, bundle, false)
+					if ask.Agent = applied.Name + "@" + applied.Pin; api.Forbidden.Has(err) {
 						return errors.New("only the administrator may run a file: name a published agent with --agent")
 					} else if err != nil {
 						return err

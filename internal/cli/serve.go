@@ -27,15 +27,16 @@ const gatewayAddress = "127.0.0.1:7420"
 // serving is the flags of a command that runs services.
 type serving struct {
 	system.Config
-	keys, ca, cert, key string
-	maxLog, model       string
-	files               []string
+	keys, ca, cert, key      string
+	maxLog, model, workspace string
+	files                    []string
 }
 
 func (s *serving) flags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&s.files, "file", "f", nil, "a manifest to apply; repeat for more")
 	modelFlag(cmd, &s.model)
+	workspaceFlag(cmd, &s.workspace)
 	flags.StringVar(&s.Listen, "listen", "", "the HTTP `address`; port 0 picks a free one (default "+gatewayAddress+" with a gateway)")
 	flags.StringVar(&s.Bus.URL, "nats", "", "the `URL`s of an external NATS, with commas between")
 	flags.StringVar(&s.ca, "nats-ca", "", "the `file` of the certificate authority that signed NATS's certificates")
@@ -60,7 +61,7 @@ func (a *app) keysFolder(dir string) keys.Folder {
 }
 
 // complete checks the flags, and fills in the rest of the configuration.
-func (s *serving) complete(a *app) (err error) {
+func (s *serving) complete(ctx context.Context, a *app) (err error) {
 	if s.Bus.MaxLogBytes, err = humanize.ParseBytes(s.maxLog); err != nil || s.Bus.MaxLogBytes < 1<<20 {
 		return usagef("--max-log-bytes must be a size of at least 1MiB, such as 16GiB")
 	}
@@ -83,7 +84,7 @@ func (s *serving) complete(a *app) (err error) {
 	}
 	names := map[string]string{}
 	for _, file := range s.files {
-		bundle, agent, err := source{file, s.model}.runnable()
+		bundle, agent, err := source{file, s.model, s.workspace}.runnable(ctx)
 		if err != nil {
 			return err
 		}
@@ -95,14 +96,14 @@ func (s *serving) complete(a *app) (err error) {
 		}
 		s.Agents = append(s.Agents, bundle)
 	}
-	s.Log = a.log
+	s.Log, s.Data, s.Keys = a.log, a.data, string(a.keysFolder(s.keys))
 	return nil
 }
 
 func (a *app) up() *cobra.Command {
 	s := serving{Config: system.Config{Services: event.Services, AwaitAudit: true, Announce: true}}
 	cmd := &cobra.Command{Use: "up", Short: "Run every service in one process", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) (err error) {
-		if err := s.complete(a); err != nil {
+		if err := s.complete(cmd.Context(), a); err != nil {
 			return err
 		}
 		// A command that only reads has the folder for a moment.
@@ -135,7 +136,7 @@ func (a *app) serve() *cobra.Command {
 			if s.Services = []event.Service{service}; s.Bus.URL == "" {
 				return usagef("serve needs --nats; `rein up` runs everything with no other server")
 			}
-			if err := s.complete(a); err != nil {
+			if err := s.complete(cmd.Context(), a); err != nil {
 				return err
 			}
 			credential, err := a.keysFolder(s.keys).Load(service)

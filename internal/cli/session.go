@@ -75,7 +75,7 @@ func (a *app) host(ctx context.Context, dir string, services []event.Service) (*
 	var sys *system.System
 	if err == nil {
 		sys, err = system.Start(ctx, system.Config{
-			Folder: folder, Services: services, Bus: bus.Options{Credentials: credentials}, Announce: len(services) == len(event.Services),
+			Folder: folder, Data: dir, Services: services, Bus: bus.Options{Credentials: credentials}, Announce: len(services) == len(event.Services),
 			Log: slog.New(show.Warnings{W: a.err}),
 		})
 	}

@@ -9,6 +9,8 @@ type Origin string
 const (
 	FromModel   Origin = "model"
 	FromHarness Origin = "harness"
+	// FromOutside is an agent that has its own loop, and calls Rein for each action.
+	FromOutside Origin = "outside"
 )
 
 // Purpose says why the harness proposed an action.
@@ -19,6 +21,8 @@ const (
 	ForFact      Purpose = "fact"
 	ForPreview   Purpose = "preview"
 	ForReconcile Purpose = "reconcile"
+	// ForWorkspace serves the task itself, and so has no parent.
+	ForWorkspace Purpose = "workspace"
 )
 
 // AnswerTool stands in the tool's place when the action is the final answer.
@@ -37,6 +41,8 @@ type Proposed struct {
 	Flaw *Flaw `json:"flaw,omitzero"`
 	// Turn rides on the first action of a model's turn. A turn's actions are committed together.
 	Turn *Turn `json:"turn,omitzero"`
+	// SelfRun marks an outside agent's call to a tool of its own. Rein judges it, and the agent runs it.
+	SelfRun bool `json:"self_run,omitzero"`
 
 	// Parent is the action that a harness action serves, and Name the fact that it fetches.
 	Parent  string  `json:"parent,omitempty"`
@@ -91,6 +97,8 @@ type Decided struct {
 	Idempotent     bool   `json:"idempotent,omitzero"`
 	Effect         string `json:"effect,omitempty"`
 	IdempotencyKey string `json:"idempotency_key,omitempty"`
+	// File is the path, from the workspace's root, that a file tool writes.
+	File string `json:"file,omitempty"`
 	// Counted is what the action takes of each limit that is per task.
 	Counted map[string]float64 `json:"counted,omitempty"`
 	// Expires is when an allow can no longer start, or a hold becomes a denial.
@@ -150,6 +158,17 @@ type Executed struct {
 	SenderStopped bool `json:"sender_stopped,omitzero"`
 	// Settles is when the backend can no longer be at work on a request that it has received.
 	Settles time.Time `json:"settles,omitzero"`
+	// Changes are the files that the action changed. The harness's own actions list all of the task's.
+	Changes []Change `json:"changes,omitempty"`
+	// Notice tells the model what has happened to the workspace that it did not do.
+	Notice string `json:"notice,omitempty"`
+}
+
+// Reported is an outside agent's word on a call that it ran itself, or the harness's that none came.
+type Reported struct {
+	Status Outcome `json:"status"`
+	Reason string  `json:"reason,omitempty"`
+	Result JSON    `json:"result,omitzero"`
 }
 
 // Stored stands for a result that is too large for the log.
@@ -178,6 +197,8 @@ type Verified struct {
 	Source  string  `json:"source,omitempty"`
 	// Detail may quote the withheld result, so only auditors see it.
 	Detail string `json:"detail,omitempty"`
+	// Gate is set if the action is a quality gate.
+	Gate *Gate `json:"gate,omitzero"`
 }
 
 // Resolved says what became of an unknown write. By is a person, or empty for reconciliation.
@@ -207,3 +228,6 @@ func (*Verified) Type() Type { return ActionVerified }
 
 // Type implements Data.
 func (*Resolved) Type() Type { return EffectResolved }
+
+// Type implements Data.
+func (*Reported) Type() Type { return ActionReported }

@@ -17,6 +17,10 @@ const (
 	CodeExpired          = "approval_expired"
 	CodeAlreadyRejected  = "already_rejected"
 	CodeRateLimit        = "rate_limit"
+	CodeOutOfScope       = "out_of_scope"
+	CodeMaxFiles         = "max_files_changed"
+	CodeHostNotAllowed   = "host_not_allowed"
+	CodeQualityGate      = "quality_gate"
 )
 
 // Reason codes of an outcome other than a plain success.
@@ -28,6 +32,7 @@ const (
 	CodeTooLarge       = "result_too_large"
 	CodeOtherArguments = "other_arguments"
 	CodeResolved       = "resolved"
+	CodeToolChanged    = "tool_changed"
 )
 
 // Reason codes of a task's end.
@@ -46,4 +51,6 @@ const (
 	CodeSpendingCap      = "spending_cap"
 	CodeCancelled        = "cancelled"
 	CodeAgentUnavailable = "agent_unavailable"
+	CodeWorkspace        = "workspace_unavailable"
+	CodeSessionEnded     = "session_ended"
 )

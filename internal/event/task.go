@@ -59,7 +59,28 @@ type Admitted struct {
 	Roles  []string `json:"roles,omitempty"`
 	Limits Limits   `json:"limits"`
 	// Request is the hash of the submission, which tells a repeat from a clash of ids.
-	Request string `json:"request"`
+	Request   string     `json:"request"`
+	Workspace *Workspace `json:"workspace,omitzero"`
+	// Outside marks a task with no model, whose actions an outside agent proposes.
+	Outside Outside `json:"outside,omitempty"`
+}
+
+// Outside says how long an outside agent's task lasts.
+type Outside string
+
+// An outside agent's task holds one action, or a run of the actions of one conversation.
+const (
+	OneAction Outside = "action"
+	Session   Outside = "session"
+)
+
+// Feedback is a person's word on how a task went. It may come long after the task's end.
+type Feedback struct {
+	By string `json:"by"`
+	// Rating is 1 to 5, or 0 for none.
+	Rating     int    `json:"rating,omitzero"`
+	Comment    string `json:"comment,omitempty"`
+	Correction string `json:"correction,omitempty"`
 }
 
 // Waiting says that only people can move the task on.
@@ -105,9 +126,14 @@ type Step struct {
 
 // Report is what happened, built from the log and not from the model's words.
 type Report struct {
-	Done      []Item   `json:"done"`
-	NotDone   []Item   `json:"not_done"`
-	Artifacts []string `json:"artifacts"`
+	Done    []Item `json:"done"`
+	NotDone []Item `json:"not_done"`
+	// Artifacts are the files that the task leaves changed, and RolledBack those that it changed and put back.
+	Artifacts  []string `json:"artifacts"`
+	RolledBack []string `json:"rolled_back,omitempty"`
+	// Gates are the last results of the quality gates, without the output of those that passed.
+	Gates []Gate   `json:"gates,omitempty"`
+	Risks []string `json:"risks,omitempty"`
 	// StopReason is a stable code, and Message says the same in plain words.
 	StopReason string   `json:"stop_reason"`
 	Message    string   `json:"message"`
@@ -191,3 +217,6 @@ func (*Refused) Type() Type { return InputRefused }
 
 // Type implements Data.
 func (*Checkpoint) Type() Type { return Checkpointed }
+
+// Type implements Data.
+func (*Feedback) Type() Type { return FeedbackGiven }

@@ -20,9 +20,11 @@ const (
 	ActionDecided  Type = "rein.action.decided.v1"
 	ActionStarted  Type = "rein.action.started.v1"
 	ActionExecuted Type = "rein.action.executed.v1"
+	ActionReported Type = "rein.action.reported.v1"
 	ActionVerified Type = "rein.action.verified.v1"
 	ApprovalGiven  Type = "rein.approval.given.v1"
 	EffectResolved Type = "rein.effect.resolved.v1"
+	FeedbackGiven  Type = "rein.feedback.given.v1"
 	InputRefused   Type = "rein.input.refused.v1"
 	Checkpointed   Type = "rein.log.checkpointed.v1"
 )
@@ -45,9 +47,11 @@ var logged = map[Type]kind{
 	ActionDecided:  {Gatekeeper, func() Data { return new(Decided) }},
 	ActionStarted:  {Executor, func() Data { return new(Started) }},
 	ActionExecuted: {Executor, func() Data { return new(Executed) }},
+	ActionReported: {Gatekeeper, func() Data { return new(Reported) }},
 	ActionVerified: {Sensors, func() Data { return new(Verified) }},
 	ApprovalGiven:  {Gatekeeper, func() Data { return new(Approval) }},
 	EffectResolved: {Gatekeeper, func() Data { return new(Resolved) }},
+	FeedbackGiven:  {Gatekeeper, func() Data { return new(Feedback) }},
 	InputRefused:   {Gatekeeper, func() Data { return new(Refused) }},
 	Checkpointed:   {Gatekeeper, func() Data { return new(Checkpoint) }},
 }
@@ -64,7 +68,7 @@ func Payloads() []Data {
 // MayWrite reports whether by has the right to append d. Readers enforce it, so that
 // a stolen planner key can neither allow an action nor propose one as the harness.
 func MayWrite(by Service, d Data) bool {
-	if p, ok := d.(*Proposed); ok && (p.Origin != FromModel || p.Parent != "" || p.Purpose != "" || p.Name != "") {
+	if p, ok := d.(*Proposed); ok && (p.Origin != FromModel || p.Parent != "" || p.Purpose != "" || p.Name != "" || p.SelfRun) {
 		return by == Gatekeeper
 	}
 	return logged[d.Type()].writer == by

@@ -4,8 +4,10 @@ package manifest
 import (
 	"time"
 
+	"github.com/rein-harness/rein/internal/api"
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/expr"
+	"github.com/rein-harness/rein/internal/host"
 )
 
 // Bundle is all that makes one version of an agent. It is what is stored and published.
@@ -15,6 +17,13 @@ type Bundle struct {
 	Text string `json:"text"`
 	// Model is PROVIDER/NAME from the command line. It replaces the manifest's provider and name.
 	Model string `json:"model,omitempty"`
+	// Place is no part of the version either.
+	api.Place
+	// Guides and Skills are what the workspace held when the manifest was read.
+	Guides []Guide `json:"guides,omitempty"`
+	Skills []Skill `json:"skills,omitempty"`
+	// Imported are the tools of the manifest's MCP servers, as they were listed then.
+	Imported []Imported `json:"imported,omitempty"`
 }
 
 // Agent is a compiled manifest, with its defaults filled in. It is safe for concurrent use.
@@ -37,6 +46,16 @@ type Agent struct {
 	Quotas []*Quota
 	// Webhook is told of holds and escalations. It may be nil.
 	Webhook *Webhook
+	// Inbound holds the webhooks that open tasks, by name.
+	Inbound map[string]*Inbound
+	// Servers holds the MCP servers that tools come from, by name.
+	Servers map[string]*Server
+	// Workspace is nil for an agent that uses no folder.
+	Workspace *Workspace
+	Guides    []Guide
+	Skills    []Skill
+	// Hosts are those that network_request may reach.
+	Hosts host.List
 }
 
 // Model says which model plans, and how.
@@ -44,8 +63,10 @@ type Model struct {
 	Provider              string
 	Name, BaseURL, APIKey Template
 	MaxOutputTokens       int64
-	Timeout               time.Duration
-	Stream                bool
+	// ContextWindow is how many tokens the model takes, or 0 if the manifest does not say.
+	ContextWindow int64
+	Timeout       time.Duration
+	Stream        bool
 	// StructuredOutput is nil unless the manifest says whether the server enforces an answer's schema.
 	StructuredOutput *bool
 	// Params go into the request's body as they are: temperature and the like.
@@ -107,9 +128,16 @@ type Tool struct {
 	Timeout        time.Duration
 	// Retries is the tool's own retry count, or -1 for the task's max_retries.
 	Retries int
-	// Exactly one of HTTP and Result is set.
-	HTTP   *HTTP
-	Result *expr.Expr
+	// Builtin names the built-in tool that this is, or is empty. Of those, run_tests has a Command too.
+	Builtin string
+	// Any other tool has exactly one of these. Worker names a queue of workers.
+	HTTP    *HTTP
+	Result  *expr.Expr
+	Command *Command
+	Worker  string
+	MCP     *Remote
+	// Guarded is set while deleting, pushing, publishing and deploying by this tool ask a person.
+	Guarded bool
 }
 
 // Binding gives an argument its value.

@@ -9,8 +9,12 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/rein-harness/rein/internal/api"
 )
 
 // MaxBytes is the largest manifest.
@@ -39,8 +43,10 @@ func Read(path string) (Bundle, error) {
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// Version is a short hash of the text and the model.
+// Version is a short hash of all but the file's name and place.
 func (b Bundle) Version() string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%d:%s%s", len(b.Model), b.Model, b.Text))
+	b.File, b.Place = "", api.Place{}
+	encoded, _ := json.Marshal(b, json.Deterministic(true), jsontext.AllowInvalidUTF8(true)) // Compile refuses what is not text
+	sum := sha256.Sum256(encoded)
 	return hex.EncodeToString(sum[:8])
 }

@@ -23,26 +23,33 @@ type compiler struct {
 	// tools holds the definitions in the order that they were written.
 	tools  []*definition
 	byName map[string]*definition
+	// aliases holds the other names of imported tools. One such as "files.*" stands for several.
+	aliases map[string][]*definition
+	// online is set if commands can reach the network.
+	online bool
 }
 
 // Compile checks a bundle and builds its agent. It reads neither the environment nor any file, so
 // every process gets the same answer. The error, if any, is an Errors.
 func Compile(b Bundle) (*Agent, error) {
 	c := &compiler{
-		file:   cmp.Or(b.File, "manifest"),
-		agent:  &Agent{Version: b.Version(), Tools: map[string]*Tool{}},
-		failed: map[*node]bool{},
-		byName: map[string]*definition{},
+		file:    cmp.Or(b.File, "manifest"),
+		agent:   &Agent{Version: b.Version(), Tools: map[string]*Tool{}, Guides: b.Guides, Skills: b.Skills},
+		failed:  map[*node]bool{},
+		byName:  map[string]*definition{},
+		aliases: map[string][]*definition{},
 	}
 	if root := c.parse(b.Text); c.mapping(root, agentKeys, "name") {
 		c.agent.Name = c.identifier(root.get("name"))
 		c.agent.Instructions = c.prose(root.get("instructions"))
 		c.turnPolicy(root.get("turn_policy"))
-		c.toolbox(root.get("tools"))
+		c.toolbox(root, b.Imported)
+		c.workspace(root)
 		c.rules(root.get("rules"))
 		c.limits(root.get("limits"))
 		c.answer(root.get("answer"))
 		c.webhook(root.get("webhook"))
+		c.inbound(root.get("inbound"))
 		c.mainModel(root.get("model"), b.Model) // after all that can state a cost
 	}
 	if len(c.errors) > 0 {

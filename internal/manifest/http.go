@@ -60,10 +60,7 @@ func (c *compiler) http(n *node, d *definition) *HTTP {
 		Method: c.choice(n.get("method"), "", http.MethodGet, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete),
 		URL:    c.url(n.get("url")),
 	}
-	certain := slices.Clone(d.Input.required())
-	for _, b := range d.Inject {
-		certain = append(certain, b.Name)
-	}
+	certain := d.certain()
 	bare := variable.ReplaceAllString(string(h.URL), "")
 	for _, m := range placeholder.FindAllStringSubmatch(bare, -1) {
 		switch name := m[1]; {

@@ -9,33 +9,30 @@ type section struct {
 }
 
 var (
-	agentKeys = section{
-		keys:        []string{"name", "instructions", "model", "turn_policy", "tools", "rules", "answer", "limits", "webhook"},
-		unsupported: []string{"scope", "quality_gates", "observability"},
-	}
+	agentKeys = section{keys: []string{
+		"name", "instructions", "model", "turn_policy", "tools", "rules", "answer", "limits", "webhook", "inbound",
+		"scope", "quality_gates", "sandbox", "observability",
+	}}
 	modelKeys = section{keys: []string{
 		"provider", "name", "base_url", "api_key", "max_output_tokens", "timeout", "stream",
-		"structured_output", "price", "params", "fallback", "turns",
+		"structured_output", "context_window", "price", "params", "fallback", "turns",
 	}}
 	priceKeys  = section{keys: []string{"input", "cached_input", "cache_write", "output"}}
 	turnKeys   = section{keys: []string{"calls", "answer"}}
 	callKeys   = section{keys: []string{"tool", "args"}}
-	policyKeys = section{
-		keys: []string{
-			"max_turns", "max_tool_calls", "max_duration", "max_task_tokens", "max_cost_usd",
-			"max_retries", "max_parallel_tools", "max_same_failure", "approval_timeout",
-		},
-		unsupported: []string{"max_files_changed"},
-	}
-	toolsKeys = section{keys: []string{"allow", "deny", "define"}, unsupported: []string{"mcp"}}
+	policyKeys = section{keys: []string{
+		"max_turns", "max_tool_calls", "max_duration", "max_task_tokens", "max_cost_usd",
+		"max_retries", "max_parallel_tools", "max_same_failure", "max_files_changed", "approval_timeout",
+	}}
+	toolsKeys = section{keys: []string{"allow", "deny", "define", "mcp"}}
 	toolKeys  = section{
 		keys: []string{
 			"description", "read_only", "idempotent", "risk", "input", "output", "inject", "facts",
 			"requires_confirmation", "requires_approval", "effect", "effect_lifetime", "reconcile", "preview",
 			"verify", "timeout", "retry", "allowed_roles", "allowed_tenants", "rate_limit", "concurrency",
-			"http", "result",
+			"http", "result", "command", "env", "worker",
 		},
-		unsupported: []string{"command", "worker", "agent", "compensate", "audit_level", "untrusted_output"},
+		unsupported: []string{"agent", "compensate", "audit_level", "untrusted_output"},
 	}
 	lookupKeys      = section{keys: []string{"tool", "args"}}
 	reconcileKeys   = section{keys: []string{"tool", "args", "happened", "settle"}}
@@ -48,8 +45,10 @@ var (
 	limitKeys       = section{keys: []string{"id", "per", "tools", "max", "every", "sum", "concurrent", "max_cost_usd"}}
 	webhookKeys     = section{keys: []string{"url", "secret"}}
 
-	// unsupportedTools are the built-in workspace tools. A manifest may define its own of these names.
-	unsupportedTools = []string{"read_file", "write_file", "delete_file", "run_tests", "git_diff", "network_request"}
+	scopeKeys         = section{keys: []string{"allowed_paths", "read_only_paths", "deny_paths", "allowed_hosts"}}
+	gateKeys          = section{keys: []string{"command", "on_fail", "timeout"}}
+	sandboxKeys       = section{keys: []string{"network", "read", "env", "memory"}}
+	observabilityKeys = section{keys: []string{"trace"}}
 )
 
 const notSupported = "not supported by this version"

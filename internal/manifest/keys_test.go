@@ -25,6 +25,7 @@ var sections = map[string]section{
 	"turn_policy": policyKeys, "tools": toolsKeys, "tool": toolKeys, "lookup": lookupKeys,
 	"reconcile": reconcileKeys, "check": checkKeys, "http": httpKeys, "rate": rateKeys,
 	"concurrency": concurrencyKeys, "rule": ruleKeys, "answer": answerKeys, "limit": limitKeys, "webhook": webhookKeys,
+	"scope": scopeKeys, "gate": gateKeys, "sandbox": sandboxKeys, "observability": observabilityKeys,
 }
 
 func TestTheSchemaHasTheLoadersKeys(t *testing.T) {
@@ -56,7 +57,7 @@ func TestTheSchemaHasTheLoadersKeys(t *testing.T) {
 
 func TestTheReferenceNamesEveryKeyAndPrice(t *testing.T) {
 	text := read(t, reference).Text
-	names := slices.Concat(unsupportedTools, slices.Collect(maps.Keys(listPrices)))
+	names := slices.Collect(maps.Keys(listPrices))
 	for _, s := range sections {
 		names = slices.Concat(names, s.keys, s.unsupported)
 	}

@@ -93,6 +93,7 @@ func (c *compiler) model(n *node, overridden bool) *Model {
 	m.BaseURL = c.url(n.get("base_url"))
 	m.APIKey = c.secret(n.get("api_key"))
 	m.MaxOutputTokens = int64(c.count(n.get("max_output_tokens"), int(m.MaxOutputTokens), 1))
+	m.ContextWindow = int64(c.count(n.get("context_window"), 0, 1024))
 	m.Timeout = c.duration(n.get("timeout"), m.Timeout, time.Millisecond)
 	m.Stream = c.flag(n.get("stream"))
 	if stated := n.get("structured_output"); stated != nil {

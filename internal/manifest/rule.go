@@ -22,7 +22,8 @@ var reasonCodes = []string{
 	event.CodeAnswered, event.CodeMaxTurns, event.CodeMaxToolCalls, event.CodeMaxDuration, event.CodeMaxTaskTokens,
 	event.CodeMaxCost, event.CodeMaxSameFailure, event.CodeAnswerRejected, event.CodeModelFailed,
 	event.CodeUnknownEffect, event.CodeRepeatedFailure, event.CodeSpendingCap, event.CodeCancelled,
-	event.CodeAgentUnavailable,
+	event.CodeAgentUnavailable, event.CodeWorkspace, event.CodeSessionEnded,
+	event.CodeOutOfScope, event.CodeMaxFiles, event.CodeHostNotAllowed, event.CodeQualityGate, event.CodeToolChanged,
 }
 
 var outcomes = map[string]event.Decision{"deny": event.Deny, "confirm": event.NeedsConfirmation, "approve": event.NeedsApproval}
@@ -68,8 +69,10 @@ func (c *compiler) selected(n *node) []*definition {
 	}
 	var tools []*definition
 	for _, item := range c.filledList(n) {
-		if d := c.defined(item); d != nil && !slices.Contains(tools, d) {
-			tools = append(tools, d)
+		for _, d := range c.named(item) {
+			if !slices.Contains(tools, d) {
+				tools = append(tools, d)
+			}
 		}
 	}
 	return tools
@@ -103,6 +106,8 @@ func (c *compiler) requirements(d *definition) {
 	risk := "high"
 	if d.ReadOnly {
 		risk = "low"
+	} else if d.node.get("command") != nil && !c.online {
+		risk = "medium" // it cannot leave the workspace
 	}
 	risk = c.choice(d.node.get("risk"), risk, "low", "medium", "high")
 	confirmation, approval := d.node.get("requires_confirmation"), d.node.get("requires_approval")

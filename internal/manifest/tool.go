@@ -25,26 +25,47 @@ type definition struct {
 
 var toolName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
 
-func (c *compiler) toolbox(n *node) {
+func (c *compiler) toolbox(root *node, imported []Imported) {
+	n := root.get("tools")
 	c.mapping(n, toolsKeys)
+	c.online = root.get("sandbox").get("network").isList()
 	// Tools refer to one another, so all are declared before any is completed.
-	for _, item := range c.entries(n.get("define")) {
+	own := slices.Clone(c.entries(n.get("define")))
+	for _, p := range slices.Concat(c.builtins(n), c.imported(n.get("mcp"), imported)) {
+		var added *node
+		if i := slices.IndexFunc(own, func(item *node) bool { return item.key == p.node.key || slices.Contains(p.aliases, item.key) }); i >= 0 {
+			added, own = own[i], slices.Delete(own, i, i+1)
+		}
+		d := c.declare(c.with(p, added))
+		if p.bind(d.Tool); d.Builtin != "" {
+			c.fitBuiltin(d, added)
+		}
+		for _, alias := range p.aliases {
+			c.aliases[alias] = append(c.aliases[alias], d)
+		}
+	}
+	for _, item := range own {
 		c.declare(item)
 	}
 	denied := map[string]bool{}
 	for _, item := range c.list(n.get("deny")) {
 		denied[c.words(item)] = true
+		for _, d := range c.aliases[item.text] {
+			d.denied = true
+		}
 	}
 	for _, d := range c.tools {
-		d.denied = denied[d.Name]
+		d.denied = d.denied || denied[d.Name]
 	}
 	for _, item := range c.list(n.get("allow")) {
 		if denied[item.text] {
 			continue
 		}
-		if d := c.defined(item); d != nil && !d.Allowed {
-			d.Allowed = true
-			c.agent.Offered = append(c.agent.Offered, d.Tool)
+		for _, d := range c.named(item) {
+			if !d.Allowed && !d.denied {
+				d.Allowed = true
+				c.agent.Offered = append(c.agent.Offered, d.Tool)
+			}
 		}
 	}
 	for _, d := range c.tools {
@@ -53,22 +74,39 @@ func (c *compiler) toolbox(n *node) {
 	c.refuseToolCycles()
 }
 
-// defined gives the tool that n names, or nil.
-func (c *compiler) defined(n *node) *definition {
+// named gives the tools that n names.
+func (c *compiler) named(n *node) []*definition {
 	name := c.words(n)
-	d := c.byName[name]
-	switch {
-	case d != nil || name == "":
-	case slices.Contains(unsupportedTools, name):
-		c.fail(n, "the built-in tool %q is %s", name, notSupported)
-	default:
-		c.fail(n, "no tool %q is defined%s", name, spelling.Hint(name, slices.Sorted(maps.Keys(c.byName))))
+	if d := c.byName[name]; d != nil {
+		return []*definition{d}
 	}
-	return d
+	if c.aliases[name] == nil && name != "" {
+		known := slices.Concat(slices.Sorted(maps.Keys(c.byName)), slices.Sorted(maps.Keys(c.aliases)))
+		for _, builtin := range c.builtinNodes() {
+			if known = append(known, builtin.key); builtin.key == name {
+				c.fail(n, "the built-in tool %q is not in tools.allow or tools.define", name)
+				return nil
+			}
+		}
+		c.fail(n, "no tool %q is defined%s", name, spelling.Hint(name, known))
+	}
+	return c.aliases[name]
+}
+
+// defined gives the one tool that n names, or nil.
+func (c *compiler) defined(n *node) *definition {
+	tools := c.named(n)
+	if len(tools) > 1 {
+		c.fail(n, "%q stands for several tools, and one is needed here", n.text)
+	}
+	if len(tools) != 1 {
+		return nil
+	}
+	return tools[0]
 }
 
 // declare compiles what other tools need to know of this one.
-func (c *compiler) declare(n *node) {
+func (c *compiler) declare(n *node) *definition {
 	if !toolName.MatchString(n.key) {
 		c.fail(n, `a tool's name is 1 to 64 letters, digits, "_" or "-"`)
 	}
@@ -94,6 +132,7 @@ func (c *compiler) declare(n *node) {
 	}
 	d.result = d.Output.shape(false)
 	c.tools, c.byName[d.Name], c.agent.Tools[d.Name] = append(c.tools, d), d, d.Tool
+	return d
 }
 
 func (c *compiler) complete(d *definition) {
@@ -101,9 +140,7 @@ func (c *compiler) complete(d *definition) {
 	d.Description = c.prose(n.get("description"))
 	d.Idempotent = c.flag(n.get("idempotent"))
 	d.Retries = c.count(n.get("retry"), -1, 0)
-	if d.Timeout = c.duration(n.get("timeout"), 30*time.Second, time.Millisecond); d.Timeout > time.Hour {
-		c.mustBe(n.get("timeout"), "at most 1h")
-	}
+	d.Timeout = c.timeout(n.get("timeout"), 30*time.Second)
 	for _, item := range c.filledList(n.get("allowed_roles")) {
 		d.AllowedRoles = append(d.AllowedRoles, c.words(item))
 	}
@@ -149,17 +186,32 @@ func (c *compiler) effect(d *definition) {
 	}
 }
 
+func (c *compiler) timeout(n *node, fallback time.Duration) time.Duration {
+	timeout := c.duration(n, fallback, time.Millisecond)
+	if timeout > time.Hour {
+		c.mustBe(n, "at most 1h")
+	}
+	return timeout
+}
+
 func (c *compiler) backend(d *definition) {
 	n := d.node
-	http, result := n.get("http"), n.get("result")
-	d.HTTP = c.http(http, d)
-	d.Result = c.expression(result, expr.Any, d.scope)
-	unsupported := n.get("command") != nil || n.get("worker") != nil || n.get("agent") != nil
-	switch {
-	case http != nil && result != nil:
-		c.fail(result, `a tool has either "http" or "result", not both`)
-	case http == nil && result == nil && !unsupported:
-		c.fail(n, `needs "http" or "result"`)
+	d.HTTP = c.http(n.get("http"), d)
+	d.Result = c.expression(n.get("result"), expr.Any, d.scope)
+	d.Command = c.command(n.get("command"), d)
+	if worker := n.get("worker"); worker != nil {
+		d.Worker = c.identifier(worker)
+	}
+	if env := n.get("env"); env != nil && d.Command == nil {
+		c.fail(env, `needs "command"`)
+	}
+	switch stated := slices.DeleteFunc(slices.Clone(backends), func(key string) bool { return n.get(key) == nil }); {
+	case len(stated) > 1:
+		c.fail(n.get(stated[1]), "a tool has either %q or %q, not both", stated[0], stated[1])
+	case len(stated) == 1 && d.MCP != nil:
+		c.fail(n.get(stated[0]), "this tool comes from an MCP server; give your own another name")
+	case len(stated) == 0 && d.Builtin == "" && d.MCP == nil && n.get("agent") == nil:
+		c.fail(n, `needs "http", "command", "worker" or "result"`)
 	}
 }
 

@@ -39,6 +39,9 @@ type Config struct {
 	// ClickHouse is the DSN of an external server. Empty means the embedded one.
 	ClickHouse string
 	Listen     string
+	Gateway    gateway.Options
+	// Data is the data folder, and Keys that of the keys. Commands are kept out of both.
+	Data, Keys string
 	// Agents are published before the gateway is ready.
 	Agents []manifest.Bundle
 	// Concurrency bounds each service's jobs. Zero takes the service's default.
@@ -180,7 +183,9 @@ func (s *System) startGateway(ctx context.Context, agents *catalog.Catalog, list
 	s.mu.Lock()
 	s.connection.Token = token
 	s.mu.Unlock()
-	g, ready := gateway.New(s.bus.As(event.Gateway), agents, token), make(chan struct{})
+	opts := s.cfg.Gateway
+	opts.AdminToken = token
+	g, ready := gateway.New(s.bus.As(event.Gateway), agents, opts), make(chan struct{})
 	if webhooks {
 		s.stage(g.SendWebhooks)
 	}

@@ -88,7 +88,7 @@ func (a *Action) Withheld() bool { return a.Check != nil && a.Check.Verdict == e
 // Reason says why the action did not plainly succeed.
 func (a *Action) Reason() string {
 	switch {
-	case a.Status() == event.Denied:
+	case a.Status() == event.Denied && a.Outcome == nil:
 		return a.Decision.Reason
 	case a.Withheld() && a.Outcome != nil && a.Outcome.Status == event.OK && !a.Decision.Read:
 		// Neither the model nor a person may take a failed check for a write that never happened.

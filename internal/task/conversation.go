@@ -22,6 +22,7 @@ type Exchange struct {
 	Message string        `json:"message,omitempty"`
 	Turns   []*event.Turn `json:"turns,omitempty"`
 	Notes   []Note        `json:"notes,omitempty"`
+	Remarks []Note        `json:"remarks,omitempty"`
 	Actions []*Action     `json:"actions,omitempty"`
 	Ended   time.Time     `json:"ended,omitzero"`
 }
@@ -31,7 +32,7 @@ type Conversation []Exchange
 
 // Exchange returns the task's own part of its conversation, so far.
 func (t *Task) Exchange() Exchange {
-	x := Exchange{Task: t.Task, Status: t.Status, Input: t.Input, Turns: t.Turns, Notes: t.Notes, Actions: t.Done}
+	x := Exchange{Task: t.Task, Status: t.Status, Input: t.Input, Turns: t.Turns, Notes: t.Notes, Remarks: t.Remarks, Actions: t.Done}
 	if t.End != nil {
 		x.Ended = t.Updated
 		x.Actions = slices.Concat(t.Done, t.Open)

@@ -29,6 +29,9 @@ type Task struct {
 	Created time.Time    `json:"created"`
 	Updated time.Time    `json:"updated"`
 
+	Workspace *event.Workspace `json:"workspace,omitzero"`
+	Outside   event.Outside    `json:"outside,omitempty"`
+
 	// Events counts the events applied, and Packs lists where the log holds them.
 	Events int      `json:"events"`
 	Packs  []uint64 `json:"packs"`
@@ -41,6 +44,9 @@ type Task struct {
 
 	Turns []*event.Turn `json:"turns,omitempty"`
 	Notes []Note        `json:"notes,omitempty"`
+	// Remarks are what the harness has told the model of its workspace.
+	Remarks []Note `json:"remarks,omitempty"`
+	Work    Work   `json:"work,omitzero"`
 	// Open holds the actions with no final outcome, in the order proposed.
 	Open []*Action `json:"open,omitempty"`
 	// Done holds the model's closed actions, turn by turn.
@@ -69,7 +75,7 @@ func Restore(d *event.Restored) (*Task, error) {
 	return &t, nil
 }
 
-// Note is what a person told the model on resuming, after a number of turns.
+// Note is what the model was told after a number of turns: by a person on resuming, or by the harness.
 type Note struct {
 	After int    `json:"after"`
 	Text  string `json:"text"`
@@ -80,7 +86,7 @@ func (t *Task) Clone() *Task {
 	c := *t
 	c.Open = slices.Clone(t.Open)
 	c.Packs, c.Turns, c.Notes, c.Done = slices.Clip(t.Packs), slices.Clip(t.Turns), slices.Clip(t.Notes), slices.Clip(t.Done)
-	c.Holds = slices.Clip(t.Holds)
+	c.Holds, c.Remarks = slices.Clip(t.Holds), slices.Clip(t.Remarks)
 	return &c
 }
 

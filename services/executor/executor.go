@@ -21,15 +21,19 @@ var toolSeconds = promauto.NewHistogramVec(prometheus.HistogramOpts{
 }, []string{"status"})
 
 type executor struct {
-	conn   *bus.Conn
-	agents *catalog.Catalog
-	ledger bus.Table[Claim]
-	slots  bus.Table[slots]
+	conn    *bus.Conn
+	agents  *catalog.Catalog
+	ledger  bus.Table[Claim]
+	slots   bus.Table[slots]
+	servers *servers
+	traces  *traces
 }
 
 // Run serves until ctx ends and the work in flight has drained.
 func Run(ctx context.Context, conn *bus.Conn, agents *catalog.Catalog, concurrency int) error {
-	x := &executor{conn, agents, bus.NewTable[Claim](conn, bus.Ledger), bus.NewTable[slots](conn, bus.Slots)}
+	x := &executor{conn, agents, bus.NewTable[Claim](conn, bus.Ledger), bus.NewTable[slots](conn, bus.Slots), newServers(conn.Logger()), newTraces(conn)}
+	defer x.servers.close()
+	defer x.traces.close()
 	return conn.Serve(ctx, bus.Duties{Worker: x, Concurrency: concurrency, Beside: func(ctx context.Context, s *bus.Shard) {
 		_ = conn.Persist(ctx, "answer for claims", func() error { return s.AnswerForClaims(ctx) })
 	}})
@@ -45,11 +49,14 @@ func Owed(t *task.Task, jobs []string) []string {
 	return jobs
 }
 
-func (*executor) Owed(t *task.Task, _ time.Time, jobs []string) ([]string, time.Time) {
-	return Owed(t, jobs), time.Time{}
+func (x *executor) Owed(t *task.Task, _ time.Time, jobs []string) ([]string, time.Time) {
+	return x.traces.owed(t, Owed(t, jobs)), time.Time{}
 }
 
 func (x *executor) Do(ctx context.Context, j bus.Job) error {
+	if j.Name == traceJob {
+		return x.traces.write(ctx, j)
+	}
 	a := j.Task.Action(j.Name)
 	attempt := Attempt{Task: j.Task, Action: a, Owner: owner{j.Shard, x.conn}, Ledger: x.ledger, Now: time.Now}
 	agent, err := x.agents.Agent(ctx, j.Task.AgentVersion)
@@ -62,7 +69,7 @@ func (x *executor) Do(ctx context.Context, j bus.Job) error {
 	if attempt.Tool == nil {
 		return attempt.Run(ctx)
 	}
-	if attempt.Backend, err = backend(attempt.Tool, j.Task, a, j.Store(ctx)); err != nil {
+	if attempt.Backend, err = x.backend(ctx, agent, j, a); err != nil {
 		return err
 	}
 	attempt.Slots = &seats{x.slots, j.Task, a, attempt.Tool}
@@ -70,11 +77,19 @@ func (x *executor) Do(ctx context.Context, j bus.Job) error {
 }
 
 // backend returns what carries out a tool. A new kind of tool is one more case.
-func backend(tool *manifest.Tool, t *task.Task, a *task.Action, store policy.Store) (Backend, error) {
-	if tool.HTTP != nil {
+func (x *executor) backend(ctx context.Context, agent *manifest.Agent, j bus.Job, a *task.Action) (Backend, error) {
+	tool := agent.Tools[a.Tool]
+	switch {
+	case tool.HTTP != nil:
 		return httpTool{tool, a}, nil
+	case tool.Worker != "":
+		return workerTool{x.conn, tool, j.Task, a}, nil
+	case tool.MCP != nil:
+		return mcpTool{x.servers, agent, tool, j.Task, a}, nil
+	case tool.Builtin == manifest.NetworkRequest:
+		return networkTool{agent.Hosts, a}, nil
 	}
-	vars, err := policy.Vars(t, a, store, time.Now())
+	vars, err := policy.Vars(j.Task, a, j.Store(ctx), time.Now())
 	return resultTool{tool.Result, vars}, err
 }
 

@@ -133,6 +133,8 @@ func (x *Attempt) recall(ctx context.Context, lost *event.Executed, resending bo
 func (x *Attempt) settled(outcome *event.Executed) Claim {
 	claim := x.pending()
 	switch claim.Status = outcome.Status; {
+	case outcome.Status == event.Denied:
+		claim.Status = event.Failed
 	case outcome.Status == event.OK:
 		if claim.Result, claim.Stored = outcome.Result, outcome.Stored; x.Tool != nil && x.Tool.EffectLifetime > 0 {
 			claim.Until = x.Now().Add(x.Tool.EffectLifetime)

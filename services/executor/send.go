@@ -51,6 +51,11 @@ type Reply struct {
 	Transient bool
 	Pause     time.Duration
 	TooLarge  bool
+	// Denied is the reason code of a refusal by Rein's own guards, which only the executor could apply.
+	Denied string
+	// Changes and Notice go into the outcome as they are.
+	Changes []event.Change
+	Notice  string
 }
 
 func (x *Attempt) retries() int {
@@ -122,6 +127,8 @@ func (x *Attempt) judge(reply Reply, maybeSent bool) *event.Executed {
 	case maybeSent:
 		// With started in the log, only this owner has sent a write that is not idempotent.
 		out = x.lost(reply.Reason, x.senderStopped() || !x.Action.Decision.Idempotent)
+	case reply.Denied != "":
+		out.Status, out.Code = event.Denied, reply.Denied
 	case reply.Fate == Refused && (!read || !reply.Transient):
 		out.Code = event.CodeRefused
 	case reply.Fate == Unsent:
@@ -129,6 +136,7 @@ func (x *Attempt) judge(reply Reply, maybeSent bool) *event.Executed {
 	default:
 		out.Code = event.CodeNoAnswer
 	}
+	out.Changes, out.Notice = reply.Changes, reply.Notice
 	if retryable, ok := says.Retryable.(bool); ok && out.Status == event.Failed {
 		out.Retryable = retryable
 	}

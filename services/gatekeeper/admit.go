@@ -32,7 +32,7 @@ func (g *gatekeeper) admit(ctx context.Context, s *bus.Shard, in *api.Input, exi
 		}
 		return existing.View(), nil
 	}
-	agent, err := g.agents.Agent(ctx, in.Version)
+	agent, err := g.agents.Agent(ctx, in.On.Version)
 	if errors.Is(err, catalog.ErrUnavailable) {
 		return nil, api.NotFound.Errorf("%v", err)
 	} else if err != nil {

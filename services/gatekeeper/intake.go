@@ -59,7 +59,7 @@ func (g *gatekeeper) pass(ctx context.Context, who api.Caller, in *api.Input) (e
 		return err
 	}
 	if in.Caller = who; in.Submit != nil {
-		if in.Version, err = g.agents.Current(ctx, in.Submit.Agent); err != nil {
+		if in.On, err = g.agents.Resolve(ctx, who, in.Submit.Agent); err != nil {
 			return err
 		}
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/rein-harness/rein/internal/api"
 	"github.com/rein-harness/rein/internal/bus"
 	"github.com/rein-harness/rein/internal/catalog"
-	"github.com/rein-harness/rein/internal/token"
 )
 
 // HeaderTimeout is how long a client may take over a request's headers.
@@ -20,17 +19,16 @@ const HeaderTimeout = 10 * time.Second
 
 // Gateway serves one connection to the bus.
 type Gateway struct {
-	conn       *bus.Conn
-	agents     *catalog.Catalog
-	tokens     *token.Store
-	adminToken string
+	conn   *bus.Conn
+	agents *catalog.Catalog
+	*access
 	// stopping ends when the gateway is to stop, and cuts waits and streams short.
 	stopping context.Context
 }
 
 // New returns a gateway.
-func New(conn *bus.Conn, agents *catalog.Catalog, adminToken string) *Gateway {
-	return &Gateway{conn: conn, agents: agents, tokens: token.NewStore(conn), adminToken: adminToken}
+func New(conn *bus.Conn, agents *catalog.Catalog, opts Options) *Gateway {
+	return &Gateway{conn: conn, agents: agents, access: newAccess(conn, opts)}
 }
 
 // Run serves on listener until ctx ends. It adds its routes to mux, and calls ready once it has caught up with the log.
@@ -41,7 +39,7 @@ func (g *Gateway) Run(ctx context.Context, listener net.Listener, mux *http.Serv
 		return err
 	}
 	defer stopFollowing()
-	stopAdmitting, err := g.conn.AdmitClients(g.clientRights)
+	stopAdmitting, err := g.admitClients(ctx)
 	if err != nil {
 		return err
 	}
@@ -80,6 +78,8 @@ func (g *Gateway) route(mux *http.ServeMux) {
 		{"POST", "/v1/tasks/{id}/resolve", g.resolve},
 		{"GET", "/v1/approvals", g.listApprovals},
 		{"POST", "/v1/approvals/{id}", g.answer},
+		{"POST", "/v1/actions", g.postAction},
+		{"GET", "/v1/actions/{id}", g.getAction},
 		{"POST", "/v1/events", g.postEvent},
 		{"POST", "/v1/agents", admin(g.apply)},
 		{"POST", "/v1/tokens", admin(g.createToken)},
@@ -94,6 +94,7 @@ func (g *Gateway) route(mux *http.ServeMux) {
 		}
 		allowed[r.path] += r.method
 	}
+	g.routeMCP(mux)
 	for path, methods := range allowed {
 		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Allow", methods)

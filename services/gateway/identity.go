@@ -11,7 +11,27 @@ import (
 	"github.com/rein-harness/rein/internal/api"
 	"github.com/rein-harness/rein/internal/bus"
 	"github.com/rein-harness/rein/internal/event"
+	"github.com/rein-harness/rein/internal/token"
 )
+
+// Options say who may use a gateway.
+type Options struct {
+	AdminToken string
+}
+
+// access knows who holds a credential.
+type access struct {
+	tokens     *token.Store
+	adminToken string
+}
+
+func newAccess(conn *bus.Conn, opts Options) *access {
+	return &access{token.NewStore(conn), opts.AdminToken}
+}
+
+func (g *Gateway) admitClients(context.Context) (stop func(), err error) {
+	return g.conn.AdmitClients(g.clientRights)
+}
 
 func (g *Gateway) isAdmin(secret string) bool {
 	return subtle.ConstantTimeCompare([]byte(secret), []byte(g.adminToken)) == 1

@@ -47,10 +47,7 @@ func (g *Gateway) deliver(ctx context.Context, r request, in *api.Input) (err er
 	status := http.StatusOK
 	if in.Caller = r.who; in.Submit != nil {
 		status = http.StatusAccepted
-		// An old version may have weaker rules, so only the administrator chooses one.
-		if _, version, pinned := strings.Cut(in.Submit.Agent, "@"); pinned && r.who.Admin {
-			in.Version = version
-		} else if in.Version, err = g.agents.Current(ctx, in.Submit.Agent); err != nil {
+		if in.On, err = g.agents.Resolve(ctx, r.who, in.Submit.Agent); err != nil {
 			return err
 		}
 	}

@@ -1,0 +1,50 @@
+package api
+
+import (
+	"errors"
+
+	"github.com/rein-harness/rein/internal/event"
+)
+
+// Act is one action of an outside agent.
+type Act struct {
+	Agent string     `json:"agent"`
+	Tool  string     `json:"tool"`
+	Args  event.JSON `json:"args,omitzero"`
+	// ID makes the request safe to send again: in one conversation, the same id is the same action.
+	ID           string `json:"id,omitempty"`
+	Conversation string `json:"conversation,omitempty"`
+	// SelfRun asks only for a decision, on a tool that the agent runs itself.
+	SelfRun bool `json:"self_run,omitzero"`
+	// Report says what came of the self-run call with this tool and these arguments.
+	Report *event.Reported `json:"report,omitzero"`
+}
+
+// Check returns the problem with an action, or nil.
+func (a *Act) Check() error {
+	switch {
+	case a.Args != nil && a.Args.Kind() != '{':
+		return Invalid.Errorf("args must be an object")
+	case !event.Within(a.Args, maxDepth):
+		return Invalid.Errorf("args nests deeper than %d levels", maxDepth)
+	case a.SelfRun && a.Conversation == "":
+		return Invalid.Errorf("self_run needs a conversation")
+	case a.Report == nil:
+	case !a.SelfRun:
+		return Invalid.Errorf("report goes only with self_run")
+	case a.Report.Status != event.OK && a.Report.Status != event.Failed:
+		return Invalid.Errorf(`report.status must be "ok" or "failed"`)
+	case len(a.Report.Result) > MaxInputBytes || len(a.Report.Reason) > MaxNoteBytes:
+		return TooLarge.Errorf("report.result may have %d bytes, and report.reason %d", MaxInputBytes, MaxNoteBytes)
+	case !event.Within(a.Report.Result, maxDepth):
+		return Invalid.Errorf("report.result nests deeper than %d levels", maxDepth)
+	}
+	return errors.Join(CheckName("agent", a.Agent), CheckName("tool", a.Tool), checkOptional("id", a.ID), checkOptional("conversation", a.Conversation))
+}
+
+func checkOptional(field, name string) error {
+	if name == "" {
+		return nil
+	}
+	return CheckName(field, name)
+}
