@@ -1,4 +1,4 @@
-.PHONY: build demo test lint chaos engine
+.PHONY: build demo test lint lint-go lint-python lint-node chaos engine tools lock
 
 build:
 	go build -o bin/rein ./cmd/rein
@@ -11,15 +11,49 @@ demo: engine
 	bin/rein demo
 
 # Tests start real servers and processes, so packages take turns, and the test cache cannot see what they build.
-test: engine
+test: engine tools
 	go test -count 1 -p 1 -timeout 15m ./...
 
 chaos: engine
 	REIN_CHAOS=full go test -count 1 -timeout 40m -v -run Chaos ./test/chaos
 
+# One Python environment and one set of Node tools serve every test and linter.
+PYTHON_TOOLS := .venv/requirements.txt
+NODE_TOOLS := node_modules/go.mod
+
+tools: $(PYTHON_TOOLS) $(NODE_TOOLS)
+
+$(PYTHON_TOOLS): tools/requirements.txt
+	python3 -m venv .venv
+	.venv/bin/pip install --quiet --no-deps --no-compile -r $<
+	cp $< $@
+
+# Some packages ship Go files, which a go.mod keeps out of ./...
+$(NODE_TOOLS): package-lock.json
+	npm ci --ignore-scripts
+	echo 'module node_modules' > $@
+
+# After a change to tools/requirements.in or package.json.
+lock:
+	python3 -m venv .venv
+	.venv/bin/pip install --quiet uv
+	.venv/bin/uv pip compile --quiet --system-certs --universal --python-version 3.10 --no-annotate \
+		--custom-compile-command 'make lock' tools/requirements.in -o tools/requirements.txt
+	npm install --ignore-scripts --package-lock-only
+
 bin/golangci-lint: tools/go.mod tools/go.sum
 	cd tools && GOWORK=off go build -o ../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
 
-lint: bin/golangci-lint
+lint: lint-go lint-python lint-node
+
+lint-go: bin/golangci-lint
 	bin/golangci-lint run ./...
 	go vet ./...
+
+lint-python: $(PYTHON_TOOLS)
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+
+lint-node: $(NODE_TOOLS)
+	node_modules/.bin/eslint --max-warnings 0
