@@ -14,6 +14,8 @@ type Problem struct {
 	Status int    `json:"status"`
 	Code   string `json:"code"`
 	Detail string `json:"detail"`
+	// Field is what is at fault, if one thing is: a dotted path into the body, a parameter or a header.
+	Field string `json:"field,omitempty"`
 }
 
 func (p *Problem) Error() string { return p.Detail }
@@ -33,6 +35,7 @@ var (
 	WrongMethod  = Kind{http.StatusMethodNotAllowed, "method_not_allowed"}
 	Conflict     = Kind{http.StatusConflict, "conflict"}
 	TooLarge     = Kind{http.StatusRequestEntityTooLarge, "too_large"}
+	Unsupported  = Kind{http.StatusUnsupportedMediaType, "unsupported_media_type"}
 	Busy         = Kind{http.StatusTooManyRequests, "too_many_requests"}
 	Unavailable  = Kind{http.StatusServiceUnavailable, "unavailable"}
 	StorageFull  = Kind{http.StatusInsufficientStorage, "storage_full"}
@@ -40,7 +43,26 @@ var (
 
 // Errorf returns a *Problem of this kind.
 func (k Kind) Errorf(format string, args ...any) error {
-	return &Problem{"about:blank", http.StatusText(k.status), k.status, k.code, fmt.Sprintf(format, args...)}
+	return &Problem{Type: "about:blank", Title: http.StatusText(k.status), Status: k.status, Code: k.code, Detail: fmt.Sprintf(format, args...)}
+}
+
+// At returns a *Problem with one field. Its detail is the field's name, and then the text.
+func (k Kind) At(field, format string, args ...any) error {
+	return Blame(field, k.Errorf("%s %s", field, fmt.Sprintf(format, args...)))
+}
+
+// Blame returns err's problem as one with that field, or with a part of it if err names one.
+// An error that is not the request's fault stays as it is.
+func Blame(field string, err error) error {
+	if err == nil || !Lasting(err) {
+		return err
+	}
+	p := *ProblemOf(err)
+	if p.Field != "" {
+		field += "." + p.Field
+	}
+	p.Field = field
+	return &p
 }
 
 // Has reports whether err is a problem of this kind.

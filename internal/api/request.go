@@ -1,14 +1,9 @@
 package api
 
 import (
-	"bytes"
 	"errors"
-	"reflect"
 	"strings"
 	"unicode"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/rein-harness/rein/internal/event"
 )
@@ -18,10 +13,28 @@ const (
 	MaxInputBytes = 64 << 10
 	MaxNameBytes  = 128
 	MaxNoteBytes  = 8 << 10
+	MaxPage       = 1000
 	maxDepth      = 64
 	// MaxBodyBytes leaves room for an input in which every byte is escaped.
 	MaxBodyBytes = 512 << 10
 )
+
+// A client that asks for a task's state hears TaskRunning, if the task is neither held nor at its end.
+const (
+	StateRequested event.Type = "rein.task.state.requested.v1"
+	TaskRunning    event.Type = "rein.task.running.v1"
+)
+
+// NoticeType is the type of the notice that carries a task of that status.
+func NoticeType(status event.Status) event.Type {
+	switch {
+	case status.Ended():
+		return event.TaskFinished
+	case status == event.Held:
+		return event.TaskWaiting
+	}
+	return TaskRunning
+}
 
 // Submission asks for a task.
 type Submission struct {
@@ -35,9 +48,9 @@ type Submission struct {
 func (s *Submission) Check() error {
 	switch {
 	case strings.TrimSpace(s.Input) == "":
-		return Invalid.Errorf("input is required")
+		return Invalid.At("input", "is required")
 	case len(s.Input) > MaxInputBytes:
-		return TooLarge.Errorf("input has %d bytes, and the limit is %d", len(s.Input), MaxInputBytes)
+		return TooLarge.At("input", "has %d bytes, and the limit is %d", len(s.Input), MaxInputBytes)
 	case s.Conversation != "":
 		if err := CheckName("conversation", s.Conversation); err != nil {
 			return err
@@ -59,11 +72,11 @@ type Answer struct {
 func (a *Answer) Check() error {
 	switch {
 	case a.Decision != event.Approve && a.Decision != event.Reject:
-		return Invalid.Errorf(`decision must be "approve" or "reject"`)
+		return Invalid.At("decision", `must be "approve" or "reject"`)
 	case a.Args != nil && (a.Args.Kind() != '{' || a.Decision != event.Approve):
-		return Invalid.Errorf(`args must be an object, and goes only with "approve"`)
+		return Invalid.At("args", `must be an object, and goes only with "approve"`)
 	case !event.Within(a.Args, maxDepth):
-		return Invalid.Errorf("args nests deeper than %d levels", maxDepth)
+		return Invalid.At("args", "nests deeper than %d levels", maxDepth)
 	}
 	return errors.Join(CheckName("id", a.ID), checkNote("comment", a.Comment))
 }
@@ -89,10 +102,20 @@ type Resume struct {
 // Check returns the problem with a resumption, or nil.
 func (r *Resume) Check() error {
 	const year = 365 * 24 * 3600 * 1000
-	if r.MaxTurns < 0 || r.MaxToolCalls < 0 || r.MaxDurationMS < 0 || r.MaxDurationMS > year || r.MaxTaskTokens < 0 || r.MaxCostUSD < 0 {
-		return Invalid.Errorf("a limit must be positive, and max_duration_ms at most a year")
+	if r.MaxDurationMS > year {
+		return Invalid.At("max_duration_ms", "must be at most a year")
 	}
-	return checkNote("note", r.Note)
+	return errors.Join(
+		checkLimit("max_turns", r.MaxTurns), checkLimit("max_tool_calls", r.MaxToolCalls), checkLimit("max_duration_ms", r.MaxDurationMS),
+		checkLimit("max_task_tokens", r.MaxTaskTokens), checkLimit("max_cost_usd", r.MaxCostUSD), checkNote("note", r.Note),
+	)
+}
+
+func checkLimit[T int | int64 | float64](field string, limit T) error {
+	if limit < 0 {
+		return Invalid.At(field, "must be positive")
+	}
+	return nil
 }
 
 // Resolve records what became of a write whose outcome was lost.
@@ -105,7 +128,7 @@ type Resolve struct {
 // Check returns the problem with a resolution, or nil.
 func (r *Resolve) Check() error {
 	if r.Happened == nil {
-		return Invalid.Errorf("happened must be true or false")
+		return Invalid.At("happened", "must be true or false")
 	}
 	return errors.Join(CheckName("action", r.Action), checkNote("note", r.Note))
 }
@@ -114,56 +137,20 @@ func (r *Resolve) Check() error {
 func CheckName(field, name string) error {
 	switch {
 	case name == "":
-		return Invalid.Errorf("%s is required", field)
+		return Invalid.At(field, "is required")
 	case len(name) > MaxNameBytes:
-		return Invalid.Errorf("%s has %d bytes, and the limit is %d", field, len(name), MaxNameBytes)
+		return Invalid.At(field, "has %d bytes, and the limit is %d", len(name), MaxNameBytes)
 	case strings.ContainsFunc(name, func(r rune) bool { return unicode.IsControl(r) || r == unicode.ReplacementChar }):
-		return Invalid.Errorf("%s must be text with no control characters", field)
+		return Invalid.At(field, "must be text with no control characters")
 	case name == "." || name == "..":
-		return Invalid.Errorf("%s must not be %q, which cannot stand in a URL", field, name)
+		return Invalid.At(field, "must not be %q, which cannot stand in a URL", name)
 	}
 	return nil
 }
 
 func checkNote(field, note string) error {
 	if len(note) > MaxNoteBytes {
-		return TooLarge.Errorf("%s has %d bytes, and the limit is %d", field, len(note), MaxNoteBytes)
+		return TooLarge.At(field, "has %d bytes, and the limit is %d", len(note), MaxNoteBytes)
 	}
 	return nil
-}
-
-// Decode reads a request's JSON. Its problem names the field and never quotes a value.
-func Decode(body []byte, into any) error {
-	err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), into, json.RejectUnknownMembers(true))
-	if err == nil {
-		return nil
-	}
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return Invalid.Errorf("the JSON is not valid at byte %d: %v", syntax.ByteOffset, syntax.Err)
-	}
-	wrong, ok := errors.AsType[*json.SemanticError](err)
-	switch {
-	case !ok || wrong.JSONPointer == "":
-		return Invalid.Errorf("the body must be a JSON object")
-	case errors.Is(err, json.ErrUnknownName):
-		return Invalid.Errorf("unknown field %.64q", wrong.JSONPointer.LastToken())
-	}
-	return Invalid.Errorf("%.64s must be %s", wrong.JSONPointer[1:], kindName(wrong.GoType))
-}
-
-func kindName(t reflect.Type) string {
-	switch t.Kind() {
-	case reflect.String:
-		return "a string"
-	case reflect.Bool:
-		return "true or false"
-	case reflect.Slice:
-		return "a list"
-	case reflect.Int, reflect.Int64:
-		return "a whole number"
-	case reflect.Float64:
-		return "a number"
-	default:
-		return "an object"
-	}
 }

@@ -1,24 +1,29 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"net/http"
 	"net/url"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/rein-harness/rein/internal/api"
 	"github.com/rein-harness/rein/internal/client"
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/show"
 	"github.com/rein-harness/rein/internal/task"
 )
 
-// list prints what a path lists.
+// list prints all that a path lists.
 func list[T any](ctx context.Context, a *app, path string, header []string, row func(T) []string) error {
+	return listFirst(ctx, a, path, 0, header, row)
+}
+
+func listFirst[T any](ctx context.Context, a *app, path string, most int, header []string, row func(T) []string) error {
 	return a.with(ctx, gatewayOnly, func(s *session) error {
-		items, err := client.Call[[]T](ctx, s.Client, http.MethodGet, path, nil)
+		items, err := client.List[T](ctx, s.Client, path, most)
 		if err != nil {
 			return err
 		}
@@ -37,17 +42,23 @@ func tenantFlag(cmd *cobra.Command, tenant *string) {
 }
 
 func (a *app) tasks() *cobra.Command {
-	var tenant, status string
+	var tenant, status, agent, conversation string
 	var limit int
 	cmd := &cobra.Command{Use: "tasks", Short: "List open and recent tasks, newest first", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
-		query := url.Values{"tenant": {tenant}, "status": {status}, "limit": {strconv.Itoa(limit)}}
-		return list(cmd.Context(), a, "/v1/tasks?"+query.Encode(), []string{"ID", "STATUS", "AGENT", "TENANT", "USER", "CREATED"}, func(t task.Summary) []string {
+		if limit < 0 {
+			return usagef("--limit must be a positive number, or 0 for all")
+		}
+		page := min(cmp.Or(limit, api.MaxPage), api.MaxPage)
+		query := url.Values{"tenant": {tenant}, "status": {status}, "agent": {agent}, "conversation": {conversation}, "limit": {strconv.Itoa(page)}}
+		return listFirst(cmd.Context(), a, "/v1/tasks?"+query.Encode(), limit, []string{"ID", "STATUS", "AGENT", "TENANT", "USER", "CREATED"}, func(t task.Summary) []string {
 			return []string{t.ID, string(t.Status), t.Agent, t.Tenant, t.User, t.Created.Local().Format(time.DateTime)}
 		})
 	}}
 	cmd.Flags().StringVar(&tenant, "tenant", "", "only this tenant's")
 	cmd.Flags().StringVar(&status, "status", "", "only those with this status")
-	cmd.Flags().IntVar(&limit, "limit", 50, "how many to list, up to 1000")
+	cmd.Flags().StringVar(&agent, "agent", "", "only this agent's")
+	cmd.Flags().StringVar(&conversation, "conversation", "", "only this conversation's")
+	cmd.Flags().IntVar(&limit, "limit", 50, "how many to list, or 0 for all")
 	return cmd
 }
 

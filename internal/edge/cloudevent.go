@@ -2,19 +2,11 @@
 package edge
 
 import (
-	"bytes"
-	"cmp"
-	"context"
-	"io"
-	"net/http"
 	"time"
 
 	"github.com/ThreeDotsLabs/watermill/message"
-	"github.com/cloudevents/sdk-go/v2/binding"
 	ce "github.com/cloudevents/sdk-go/v2/event"
-	cehttp "github.com/cloudevents/sdk-go/v2/protocol/http"
 
-	"github.com/rein-harness/rein/internal/api"
 	"github.com/rein-harness/rein/internal/event"
 )
 
@@ -48,46 +40,4 @@ func Message(id string, kind event.Type, scope event.Scope, at time.Time, data a
 	m := message.NewMessage(id, body)
 	m.Metadata.Set("Content-Type", ContentType)
 	return m, nil
-}
-
-// Parse reads a client's CloudEvent, in binary mode if it has a ce-specversion header and else as
-// structured. It returns the event's id, where that could be read, and the input that it stands for.
-func Parse(ctx context.Context, header http.Header, body []byte) (id string, in *api.Input, err error) {
-	if len(body) > api.MaxBodyBytes {
-		return "", nil, api.TooLarge.Errorf("the event has %d bytes, and the limit is %d", len(body), api.MaxBodyBytes)
-	}
-	if header.Get("ce-specversion") == "" {
-		header, body = http.Header{"Content-Type": {ContentType}}, bytes.TrimPrefix(body, []byte("\ufeff"))
-		// The SDK's errors quote the payload, so the syntax is checked first.
-		if err := api.Decode(body, new(map[string]event.JSON)); err != nil {
-			return "", nil, err
-		}
-	}
-	e, err := binding.ToEvent(ctx, cehttp.NewMessage(header, io.NopCloser(bytes.NewReader(body))))
-	if err != nil {
-		return "", nil, api.Invalid.Errorf("this is not a CloudEvent: it needs specversion 1.0, and id, source and type as strings")
-	}
-	if err := e.Validate(); err != nil {
-		return e.ID(), nil, api.Invalid.Errorf("this is not a valid CloudEvent: %.300s", bytes.TrimSpace([]byte(err.Error())))
-	}
-	if len(e.Data()) == 0 {
-		return e.ID(), nil, api.Invalid.Errorf("the event has no data")
-	}
-	in = &api.Input{}
-	switch event.Type(e.Type()) {
-	case api.TaskSubmitted:
-		in.Submit = &api.Submission{}
-		if err = api.Decode(e.Data(), in.Submit); err == nil {
-			in.Submit.ID = cmp.Or(in.Submit.ID, e.ID())
-			err = in.Submit.Check()
-		}
-	case event.ApprovalGiven:
-		in.Answer = &api.Answer{}
-		if err = api.Decode(e.Data(), in.Answer); err == nil {
-			err = in.Answer.Check()
-		}
-	default:
-		err = api.Invalid.Errorf("type must be %s or %s", api.TaskSubmitted, event.ApprovalGiven)
-	}
-	return e.ID(), in, err
 }

@@ -76,6 +76,7 @@ func (g *Gateway) route(mux *http.ServeMux) {
 		{"POST", "/v1/tasks/{id}/cancel", g.cancel},
 		{"POST", "/v1/tasks/{id}/resume", g.resume},
 		{"POST", "/v1/tasks/{id}/resolve", g.resolve},
+		{"POST", "/v1/tasks/{id}/feedback", g.feedback},
 		{"GET", "/v1/approvals", g.listApprovals},
 		{"POST", "/v1/approvals/{id}", g.answer},
 		{"POST", "/v1/actions", g.postAction},

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strconv"
+	"net/url"
 	"time"
 
 	"github.com/rein-harness/rein/internal/api"
@@ -25,6 +25,10 @@ type handler func(ctx context.Context, r request) error
 func (g *Gateway) serve(handle handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		who, err := g.caller(r)
+		// net/http drops a pair that it cannot read, and a list would then ignore that filter.
+		if _, malformed := url.ParseQuery(r.URL.RawQuery); err == nil && malformed != nil {
+			err = api.Invalid.Errorf("the query is malformed: %v", malformed)
+		}
 		if err == nil {
 			err = handle(r.Context(), request{r, w, who})
 		}
@@ -63,21 +67,10 @@ func (r request) decode(into any) error {
 	if err != nil || len(body) == 0 {
 		return err
 	}
+	if body, err = api.UTF8(r.Header.Get("Content-Type"), body); err != nil {
+		return api.Blame("Content-Type", err)
+	}
 	return api.Decode(body, into)
-}
-
-// limit returns the query's limit on a list.
-func (r request) limit() (int, error) {
-	const usual, most = 100, 1000
-	text := r.URL.Query().Get("limit")
-	if text == "" {
-		return usual, nil
-	}
-	limit, err := strconv.Atoi(text)
-	if err != nil || limit < 1 || limit > most {
-		return 0, api.Invalid.Errorf("limit must be a number from 1 to %d", most)
-	}
-	return limit, nil
 }
 
 func (r request) reply(status int, v any) error {

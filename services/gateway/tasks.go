@@ -5,15 +5,12 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/rein-harness/rein/internal/api"
 	"github.com/rein-harness/rein/internal/bus"
 	"github.com/rein-harness/rein/internal/edge"
 	"github.com/rein-harness/rein/internal/event"
-	"github.com/rein-harness/rein/internal/task"
 )
 
 const maxWait = 10 * time.Minute
@@ -36,6 +33,9 @@ func (g *Gateway) postEvent(ctx context.Context, r request) error {
 		return err
 	}
 	_, in, err := edge.Parse(ctx, r.Header, body)
+	if err == nil && in.Key.Task != "" {
+		in.Key, err = g.keyOf(ctx, r, in.Key.Task)
+	}
 	if err != nil {
 		return err
 	}
@@ -48,7 +48,7 @@ func (g *Gateway) deliver(ctx context.Context, r request, in *api.Input) (err er
 	if in.Caller = r.who; in.Submit != nil {
 		status = http.StatusAccepted
 		if in.On, err = g.agents.Resolve(ctx, r.who, in.Submit.Agent); err != nil {
-			return err
+			return api.Blame("agent", err)
 		}
 	}
 	view, err := g.conn.Deliver(ctx, in)
@@ -65,9 +65,14 @@ func (g *Gateway) deliver(ctx context.Context, r request, in *api.Input) (err er
 	return r.reply(status, view)
 }
 
-// key returns the task that the path names. The administrator need not name its tenant, unless several have the id.
+// key returns the task that the path names.
 func (g *Gateway) key(ctx context.Context, r request) (event.Key, error) {
-	key := event.Key{Tenant: r.who.Tenant, Task: r.PathValue("id")}
+	return g.keyOf(ctx, r, r.PathValue("id"))
+}
+
+// keyOf returns the caller's task of that id. The administrator need not name its tenant, unless several have the id.
+func (g *Gateway) keyOf(ctx context.Context, r request, id string) (event.Key, error) {
+	key := event.Key{Tenant: r.who.Tenant, Task: id}
 	if api.CheckName("id", key.Task) != nil {
 		return key, api.NoTask(key.Task)
 	}
@@ -104,11 +109,11 @@ func (g *Gateway) getTask(ctx context.Context, r request) error {
 	query := r.URL.Query()
 	wait, err := time.ParseDuration(cmp.Or(query.Get("wait"), "0"))
 	if err != nil || wait < 0 || wait > maxWait {
-		return api.Invalid.Errorf("wait must be a duration such as 30s, of at most %s", maxWait)
+		return api.Invalid.At("wait", "must be a duration such as 30s, of at most %s", maxWait)
 	}
 	until := query.Get("until")
 	if until != "" && until != "end" {
-		return api.Invalid.Errorf(`until must be "end"`)
+		return api.Invalid.At("until", `must be "end"`)
 	}
 	it, err := g.find(ctx, r)
 	if err == nil && wait > 0 {
@@ -128,55 +133,4 @@ func (g *Gateway) await(ctx context.Context, it *bus.Found, wait time.Duration, 
 	defer cancel()
 	defer context.AfterFunc(g.stopping, cancel)()
 	return g.conn.Await(ctx, it, patience.Done(), enough)
-}
-
-// listTasks lists the open tasks and the latest that have ended, newest first.
-func (g *Gateway) listTasks(ctx context.Context, r request) error {
-	limit, err := r.limit()
-	if err != nil {
-		return err
-	}
-	query := r.URL.Query()
-	status, tenant := event.Status(query.Get("status")), query.Get("tenant")
-	if status != "" && !slices.Contains(event.Statuses, status) {
-		return api.Invalid.Errorf("status must be one of %v", event.Statuses)
-	}
-	if !r.who.Admin {
-		tenant = r.who.Tenant
-	}
-	latest := map[event.Key]task.Summary{}
-	add := func(s task.Summary) {
-		if (tenant == "" || s.Tenant == tenant) && r.who.MaySee(s.Tenant, s.User) {
-			latest[event.Key{Tenant: s.Tenant, Task: s.ID}] = s
-		}
-	}
-	// An escalation waits for a person however many tasks have ended since.
-	if status == event.Escalated {
-		kept, err := g.conn.Escalations(ctx, tenant, 10*limit)
-		if err != nil {
-			return err
-		}
-		for _, s := range kept {
-			add(s)
-		}
-	}
-	if err := g.conn.CatchUp(ctx); err != nil {
-		return err
-	}
-	g.conn.Each(func(p *task.Partition) {
-		for _, s := range p.Recent {
-			add(s)
-		}
-		for _, t := range p.Tasks {
-			add(t.Summary())
-		}
-	})
-	var list []task.Summary
-	for _, s := range latest {
-		if status == "" || s.Status == status {
-			list = append(list, s)
-		}
-	}
-	slices.SortFunc(list, func(a, b task.Summary) int { return cmp.Or(b.Created.Compare(a.Created), strings.Compare(a.ID, b.ID)) })
-	return r.reply(http.StatusOK, list[:min(len(list), limit)])
 }
