@@ -1,7 +1,11 @@
 package api
 
 import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
+	"fmt"
 
 	"github.com/rein-harness/rein/internal/event"
 )
@@ -47,4 +51,15 @@ func checkOptional(field, name string) error {
 		return nil
 	}
 	return CheckName(field, name)
+}
+
+// ActKey is what the ids of an action, and of a task that it opens, are made from. So it is safe to deliver twice.
+func (in *Input) ActKey() string {
+	return Hash(in.Caller.Tenant, in.Caller.User, in.On.Name, in.Act.Conversation, cmp.Or(in.Act.ID, in.Delivery))
+}
+
+// Hash returns 128 bits that stand for a list of names.
+func Hash(names ...string) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", names))
+	return hex.EncodeToString(sum[:16])
 }

@@ -23,6 +23,9 @@ type Input struct {
 
 	Submit *Submission `json:"submit,omitzero"`
 	Act    *Act        `json:"act,omitzero"`
+	// Delivery tells one request for an action from the next, and Session says that its conversation is the caller's own.
+	Delivery string `json:"delivery,omitempty"`
+	Session  bool   `json:"session,omitzero"`
 	// On is the version of the agent, and the workspace, that a submission or an action is to run on.
 	On Applied `json:"on,omitzero"`
 

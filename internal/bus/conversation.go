@@ -17,7 +17,13 @@ type sitting struct {
 	restores int
 }
 
-func threadKey(t *task.Task) string { return Key(t.Tenant, t.User, t.Conversation) }
+func threadKey(t task.Thread) string { return Key(t.Tenant, t.User, t.Conversation) }
+
+// Thread returns the tasks of a conversation that have ended, as they are stored now.
+func (c *Conn) Thread(ctx context.Context, thread task.Thread) (task.Conversation, error) {
+	ended, _, err := NewTable[task.Conversation](c, Conversations).Get(ctx, threadKey(thread))
+	return ended, err
+}
 
 // Conversation returns the tasks that came before t in its conversation.
 func (c *Conn) Conversation(ctx context.Context, t *task.Task) (task.Conversation, error) {
@@ -28,7 +34,7 @@ func (c *Conn) Conversation(ctx context.Context, t *task.Task) (task.Conversatio
 	if earlier, ok := c.threads.Get(now); ok {
 		return earlier, nil
 	}
-	earlier, _, err := NewTable[task.Conversation](c, Conversations).Get(ctx, threadKey(t))
+	earlier, err := c.Thread(ctx, t.Thread())
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +50,7 @@ func (c *Conn) Remember(ctx context.Context, t *task.Task) error {
 		return nil
 	}
 	c.threads.Remove(sitting{t.Key(), t.Created.UnixMicro(), t.Restores})
-	_, err := NewTable[task.Conversation](c, Conversations).Update(ctx, threadKey(t), func(earlier *task.Conversation, _ bool) (changed bool) {
+	_, err := NewTable[task.Conversation](c, Conversations).Update(ctx, threadKey(t.Thread()), func(earlier *task.Conversation, _ bool) (changed bool) {
 		*earlier, changed = earlier.With(t.Exchange())
 		return changed
 	})

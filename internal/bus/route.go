@@ -44,6 +44,10 @@ func (c *Conn) place(ctx context.Context, in *api.Input) (int, error) {
 		return spread(in.Caller.Tenant, in.Caller.User, in.Submit.Conversation), nil
 	case in.Submit != nil:
 		return spread(in.Caller.Tenant, in.Submit.ID), nil
+	case in.Act != nil && in.Act.Conversation != "":
+		return spread(in.Caller.Tenant, in.Caller.User, in.Act.Conversation), nil
+	case in.Act != nil:
+		return spread(in.ActKey()), nil
 	case in.Refuse != nil:
 		return spread(in.Caller.Tenant, in.Caller.User), nil
 	case in.Answer != nil:

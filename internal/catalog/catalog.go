@@ -47,9 +47,6 @@ func (c *Catalog) Publish(ctx context.Context, bundle manifest.Bundle, current b
 	if err != nil {
 		return api.Applied{}, api.Invalid.Errorf("%v", err)
 	}
-	if agent.Model == nil {
-		return api.Applied{}, api.Invalid.Errorf("%s names no model: add one, or pass --model PROVIDER/NAME", bundle.File)
-	}
 	applied := api.Applied{Name: agent.Name, Version: agent.Version, Pin: agent.Version}
 	if agent.Workspace != nil {
 		if !path.IsAbs(bundle.Workspace) || path.Clean(bundle.Workspace) != bundle.Workspace || bundle.Workspace == "/" {

@@ -99,13 +99,19 @@ func (s source) place() (api.Place, error) {
 	return place, nil
 }
 
-// runnable is load for a manifest that is about to be used.
+// runnable is load for a manifest that is about to run a task.
 func (s source) runnable(ctx context.Context) (manifest.Bundle, *manifest.Agent, error) {
 	bundle, agent, err := s.load(ctx)
 	if err == nil && agent.Model == nil {
 		err = usagef("%s names no model: add one, or pass --model PROVIDER/NAME, or set REIN_MODEL", bundle.File)
 	}
 	return bundle, agent, err
+}
+
+func (a *app) noteModelless(agent *manifest.Agent) {
+	if agent.Model == nil {
+		show.Printf(a.err, "rein: %s names no model, so it serves only outside agents; for tasks, pass --model PROVIDER/NAME\n", agent.Name)
+	}
 }
 
 // warnUnset is for a process that will itself resolve an agent's variables.
@@ -187,10 +193,11 @@ func (a *app) lint() *cobra.Command {
 func (a *app) apply() *cobra.Command {
 	var from source
 	cmd := &cobra.Command{Use: "apply", Short: "Publish a manifest, for new tasks to run on", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
-		bundle, _, err := from.runnable(cmd.Context())
+		bundle, agent, err := from.load(cmd.Context())
 		if err != nil {
 			return err
 		}
+		a.noteModelless(agent)
 		return a.with(cmd.Context(), gatewayOnly, func(s *session) error {
 			applied, err := s.Apply(cmd.Context(), bundle, true)
 			if err != nil {

@@ -97,6 +97,8 @@ type Decided struct {
 	Idempotent     bool   `json:"idempotent,omitzero"`
 	Effect         string `json:"effect,omitempty"`
 	IdempotencyKey string `json:"idempotency_key,omitempty"`
+	// InWorkspace marks a tool that touches the task's folder.
+	InWorkspace bool `json:"in_workspace,omitzero"`
 	// File is the path, from the workspace's root, that a file tool writes.
 	File string `json:"file,omitempty"`
 	// Counted is what the action takes of each limit that is per task.
@@ -107,6 +109,9 @@ type Decided struct {
 	Approval string `json:"approval,omitempty"`
 	Preview  JSON   `json:"preview,omitzero"`
 }
+
+// Lends reports whether an outside agent may go on to run its own tool. Its user confirms at the agent's own prompt.
+func (d *Decided) Lends() bool { return d.Decision == Allow || d.Decision == NeedsConfirmation }
 
 // Approval is a person's answer to a hold.
 type Approval struct {

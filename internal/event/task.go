@@ -146,6 +146,7 @@ type Item struct {
 	Action string  `json:"action"`
 	Tool   string  `json:"tool"`
 	Effect string  `json:"effect,omitempty"`
+	File   string  `json:"file,omitempty"`
 	Status Outcome `json:"status"`
 	Reason string  `json:"reason,omitempty"`
 }

@@ -44,6 +44,8 @@ type Change struct {
 
 // Gate is one run of a quality gate.
 type Gate struct {
+	// Action is set in a report.
+	Action  string `json:"action,omitempty"`
 	Command string `json:"command"`
 	OnFail  string `json:"on_fail"`
 	Passed  bool   `json:"passed"`

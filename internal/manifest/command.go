@@ -11,7 +11,7 @@ import (
 
 // Command is a program that runs in the sandbox.
 type Command struct {
-	// Line is a shell line as the manifest states it, or else Args joined, for people to read.
+	// Line is a shell line as the manifest states it, or else Args as a shell would spell them.
 	Line string
 	// Args is nil for a shell line. Its items hold {name} for each argument in Takes.
 	Args  []Template
@@ -21,6 +21,7 @@ type Command struct {
 
 var (
 	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	plainWord    = regexp.MustCompile(`^[\w@%+=:,./{}-]+$`)
 	interpreter  = regexp.MustCompile(`^((ba|da|z|k|fi)?sh|python[0-9.]*|node|perl|ruby|php)$`)
 	codeFlag     = regexp.MustCompile(`^(-[a-z]*[cep]|--eval|--print)$`)
 )
@@ -52,6 +53,11 @@ func (c *compiler) command(n *node, d *definition) *Command {
 		}
 		words = append(words, c.text(item))
 		cmd.Args, cmd.Takes = append(cmd.Args, Template(item.text)), append(cmd.Takes, takes...)
+	}
+	for i, word := range words {
+		if !plainWord.MatchString(word) {
+			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
 	}
 	cmd.Line = strings.Join(words, " ")
 	return cmd

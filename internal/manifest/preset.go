@@ -86,13 +86,12 @@ func (c *compiler) with(p preset, own *node) *node {
 	return merged
 }
 
-// fitBuiltin refuses what would make a built-in tool other than it is, and sets what follows from the sandbox.
+// fitBuiltin refuses what would make a built-in tool other than it is.
 func (c *compiler) fitBuiltin(d *definition, own *node) {
 	for _, key := range []string{"input", "read_only", "idempotent"} {
 		if stated := own.get(key); stated != nil && (d.Builtin != RunTests || key == "input") {
 			c.fail(stated, "is fixed for a built-in tool")
 		}
 	}
-	decided := own.get("requires_confirmation") != nil || own.get("requires_approval") != nil || own.get("risk") != nil
-	d.Guarded = (d.Builtin == DeleteFile || d.Builtin == RunCommand) && !decided
+	d.Guarded = (d.Builtin == DeleteFile || d.Builtin == RunCommand) && !statesRisk(own)
 }

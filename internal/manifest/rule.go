@@ -89,6 +89,16 @@ func scopesOf(tools []*definition) []expr.Scope {
 	return scopes
 }
 
+// statesRisk reports whether a manifest itself says when a tool needs a person, in place of the default.
+func statesRisk(tool *node) bool {
+	return tool.get("requires_confirmation") != nil || tool.get("requires_approval") != nil || tool.get("risk") != nil
+}
+
+// MayHold reports whether a call can be held for a person.
+func (t *Tool) MayHold() bool {
+	return t.Guarded || slices.ContainsFunc(t.Rules, func(r *Rule) bool { return r.Then != event.Deny })
+}
+
 // requirements turns a tool's risk and what it requires into its first rules.
 func (c *compiler) requirements(d *definition) {
 	require := func(n *node, id, reason string, then event.Decision) {
@@ -107,7 +117,7 @@ func (c *compiler) requirements(d *definition) {
 	if d.ReadOnly {
 		risk = "low"
 	} else if d.node.get("command") != nil && !c.online {
-		risk = "medium" // it cannot leave the workspace
+		risk, d.Guarded = "medium", !statesRisk(d.node) // it cannot leave the workspace
 	}
 	risk = c.choice(d.node.get("risk"), risk, "low", "medium", "high")
 	confirmation, approval := d.node.get("requires_confirmation"), d.node.get("requires_approval")

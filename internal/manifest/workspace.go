@@ -3,6 +3,7 @@ package manifest
 import (
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -28,6 +29,8 @@ type Workspace struct {
 
 // Gate is a command that must succeed before a task's changes stand.
 type Gate struct {
+	// Name is its place in the list, from "1".
+	Name           string
 	Command        *Command
 	OnFail, Source string
 	Timeout        time.Duration
@@ -135,7 +138,7 @@ func (c *compiler) gates(n *node) (all []Gate) {
 	for _, item := range c.list(n) {
 		if c.mapping(item, gateKeys, "command") {
 			all = append(all, Gate{
-				Command: c.command(item.get("command"), nil), Source: c.source(item), Timeout: c.timeout(item.get("timeout"), 10*time.Minute),
+				Name: strconv.Itoa(len(all) + 1), Command: c.command(item.get("command"), nil), Source: c.source(item), Timeout: c.timeout(item.get("timeout"), 10*time.Minute),
 				OnFail: c.choice(item.get("on_fail"), event.OnFailRollback, event.OnFailRollback, event.OnFailStop),
 			})
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/expr"
 	"github.com/rein-harness/rein/internal/manifest"
+	"github.com/rein-harness/rein/internal/shell"
 	"github.com/rein-harness/rein/internal/task"
 )
 
@@ -23,14 +24,16 @@ const maxEffectBytes = 1024
 type Ruling struct {
 	event.Decided
 	Needs []event.Proposed
+	// segments are the simple commands of a shell line.
+	segments []shell.Segment
 }
 
 // Decide rules on an action. vars holds the facts fetched so far, and is left with the final arguments.
 //
 // The strictest matching outcome wins. An expression that fails, or a fact that cannot be had, denies.
-func Decide(agent *manifest.Agent, a *task.Action, vars *expr.Vars) Ruling {
+func Decide(agent *manifest.Agent, t *task.Task, a *task.Action, vars *expr.Vars) Ruling {
 	tool := agent.Tools[a.Tool]
-	r := Ruling{Decided: event.Decided{Decision: event.Allow, Read: tool != nil && tool.ReadOnly}}
+	r := Ruling{Decided: event.Decided{Decision: event.Allow, Read: tool != nil && tool.ReadOnly, InWorkspace: tool != nil && tool.InWorkspace()}}
 	switch {
 	case a.Flaw != nil && (a.Final || a.Origin == event.FromHarness || tool != nil && tool.Allowed):
 		r.Retryable = true
@@ -45,8 +48,13 @@ func Decide(agent *manifest.Agent, a *task.Action, vars *expr.Vars) Ruling {
 		return r.from(tool.Source).deny(event.CodeTenantNotAllowed, a.Tool+" is not available to this tenant.")
 	case len(tool.AllowedRoles) > 0 && !slices.ContainsFunc(tool.AllowedRoles, func(role string) bool { return slices.Contains(vars.Principal.Roles, role) }):
 		return r.from(tool.Source).deny(event.CodeRoleNotAllowed, "The user has no role that may use "+a.Tool+".")
+	case a.SelfRun && (tool.Effect != nil || len(tool.Inject) > 0):
+		return r.from(tool.Source).deny(event.CodeToolNotAllowed, a.Tool+" has an effect key or injected arguments, so only Rein can run it.")
 	}
-	if r = r.arguments(tool, a, vars); r.Decision == event.Deny {
+	if r = r.arguments(tool, a, vars); r.Decision != event.Deny && tool.Builtin != "" {
+		r = r.builtin(agent, t, a, vars)
+	}
+	if r.Decision == event.Deny {
 		return r
 	}
 	if r = r.facts(tool, a, vars); r.Decision == event.Deny || r.Needs != nil {
@@ -58,7 +66,7 @@ func Decide(agent *manifest.Agent, a *task.Action, vars *expr.Vars) Ruling {
 		return r.from(tool.Source).fail("the effect key", err)
 	}
 	r.Idempotent = tool.Idempotent && !tool.ReadOnly
-	return r.rules(tool, vars)
+	return r.rules(tool, vars).everySegment(tool, a, vars).grave(tool)
 }
 
 // unavailable says the same of a tool that is hidden as of one that does not exist.

@@ -48,7 +48,7 @@ func history(conversation task.Conversation) []expr.Past {
 	var past []expr.Past
 	for _, x := range conversation {
 		for _, a := range x.Actions {
-			if a.Status() == event.OK && !a.Final && a.Origin == event.FromModel {
+			if a.Status() == event.OK && !a.Final && a.Origin != event.FromHarness {
 				past = append(past, expr.Past{Task: x.Task, Tool: a.Tool, Args: a.Sent(), Result: a.Outcome.Result, Time: a.Time})
 			}
 		}

@@ -15,6 +15,7 @@ const (
 	Proposed Phase = "proposed" // the gatekeeper decides
 	Held     Phase = "held"     // a person answers, and the action is proposed again
 	Allowed  Phase = "allowed"  // the executor sends
+	Lent     Phase = "lent"     // an outside agent runs its own tool, and reports
 	Started  Phase = "started"  // the executor may have sent
 	Executed Phase = "executed" // the sensors check
 	InDoubt  Phase = "in_doubt" // reconciliation or a person says what happened
@@ -82,6 +83,14 @@ func (a *Action) Succeeded() bool {
 	return a.Status() == event.OK || a.Status() == event.Duplicate && a.Outcome.Code != event.CodeOtherArguments && !a.Withheld()
 }
 
+// Spent reports whether a closed action did nothing, and may fare better if it is proposed anew.
+func (a *Action) Spent() bool {
+	if a.Outcome == nil {
+		return a.Decision.Rule != event.CodeRejected
+	}
+	return a.Outcome.Status == event.Denied || a.Outcome.Status == event.Failed && a.Outcome.Retryable
+}
+
 // Withheld reports whether the result failed its checks, so that only auditors may see it.
 func (a *Action) Withheld() bool { return a.Check != nil && a.Check.Verdict == event.Fail }
 
@@ -111,8 +120,8 @@ func (a *Action) Lookup(purpose event.Purpose, name string) *Action {
 	return nil
 }
 
-// told is an outcome as the model gets it.
-type told struct {
+// Telling is an outcome as a model gets it.
+type Telling struct {
 	Status     event.Outcome `json:"status"`
 	Result     event.JSON    `json:"result,omitzero"`
 	Preview    string        `json:"result_preview,omitempty"`
@@ -120,15 +129,22 @@ type told struct {
 	Reason     string        `json:"reason,omitempty"`
 	Retryable  *bool         `json:"retryable,omitzero"`
 	NextAction string        `json:"next_action,omitempty"`
+	Notice     string        `json:"notice,omitempty"`
 	Edited     event.JSON    `json:"arguments_changed_by_a_person,omitzero"`
 }
 
 // Told returns the outcome as the model gets it. It always has a status.
 func (a *Action) Told() event.JSON {
-	out := told{Status: a.Status(), Reason: a.Reason(), Edited: a.Edited}
+	encoded, _ := event.Marshal(a.Telling()) // its JSON parts were valid when they entered the log
+	return encoded
+}
+
+// Telling is Told before it is encoded.
+func (a *Action) Telling() Telling {
+	out := Telling{Status: a.Status(), Reason: a.Reason(), Edited: a.Edited}
 	retryable := a.Decision != nil && a.Decision.Retryable
 	if o := a.Outcome; o != nil && !a.Withheld() {
-		out.Result, out.NextAction, retryable = o.Result, o.NextAction, o.Retryable
+		out.Result, out.NextAction, out.Notice, retryable = o.Result, o.NextAction, o.Notice, o.Retryable
 		if o.Stored != nil {
 			out.Preview, out.Bytes = o.Stored.Preview, o.Stored.Bytes
 		}
@@ -136,6 +152,5 @@ func (a *Action) Told() event.JSON {
 	if out.Status != event.OK {
 		out.Retryable = &retryable
 	}
-	encoded, _ := event.Marshal(out) // its JSON parts were valid when they entered the log
-	return encoded
+	return out
 }

@@ -16,8 +16,11 @@ const (
 // Exchange is what one task adds to a conversation.
 type Exchange struct {
 	Task   string       `json:"task"`
+	Agent  string       `json:"agent"`
 	Status event.Status `json:"status"`
 	Input  string       `json:"input"`
+	// Outside marks an outside agent's task, which has actions and no turns.
+	Outside bool `json:"outside,omitzero"`
 	// Message is the harness's word on a task that ended with no answer.
 	Message string        `json:"message,omitempty"`
 	Turns   []*event.Turn `json:"turns,omitempty"`
@@ -32,7 +35,7 @@ type Conversation []Exchange
 
 // Exchange returns the task's own part of its conversation, so far.
 func (t *Task) Exchange() Exchange {
-	x := Exchange{Task: t.Task, Status: t.Status, Input: t.Input, Turns: t.Turns, Notes: t.Notes, Remarks: t.Remarks, Actions: t.Done}
+	x := Exchange{Task: t.Task, Agent: t.Agent, Status: t.Status, Input: t.Input, Outside: t.Outside != "", Turns: t.Turns, Notes: t.Notes, Remarks: t.Remarks, Actions: t.Done}
 	if t.End != nil {
 		x.Ended = t.Updated
 		x.Actions = slices.Concat(t.Done, t.Open)

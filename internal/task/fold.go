@@ -37,7 +37,7 @@ func (t *Task) Apply(e *event.Event, seq uint64) {
 			t.Stop = &event.Stop{Status: event.Escalated, Code: event.CodeModelFailed, Reason: "The model gave no turn: " + d.Reason}
 		}
 	case *event.Waiting:
-		t.Status = event.Held
+		t.Status, t.Announced = event.Held, d.Approvals
 		t.pause(e.Time)
 	case *event.Stop:
 		if t.Stop == nil || d.Status == event.Cancelled {
@@ -72,13 +72,24 @@ func (t *Task) reopen(e *event.Event) bool {
 
 func (t *Task) propose(e *event.Event, d *event.Proposed) {
 	a := &Action{ID: e.Action, Phase: Proposed, Proposed: *d, Proposal: e.Time, Time: e.Time}
-	if a.Turn = nil; d.Origin != event.FromHarness {
+	if a.Turn = nil; d.Origin != event.FromHarness && d.Origin != event.FromOutside {
 		// The harness's own actions have exemptions, which a planner must not be able to claim.
 		a.Origin, a.Parent, a.Purpose, a.Name = event.FromModel, "", "", ""
 	}
 	switch {
 	case e.Action == "" || t.index(e.Action) >= 0:
 		return
+	case d.Origin == event.FromOutside:
+		if t.Outside == "" {
+			return
+		}
+		// It has no turn, and its place in the order stands for one.
+		a.TurnNumber = len(t.Done) + len(t.Open) + 1
+		t.Open = append(t.Open, a)
+		t.run(e.Time)
+		return
+	case d.Origin == event.FromHarness && d.Purpose == event.ForWorkspace:
+		t.beginChore(d.Tool)
 	case d.Origin == event.FromHarness:
 		if t.index(d.Parent) < 0 {
 			return
@@ -132,9 +143,19 @@ func (t *Task) advance(i int, e *event.Event, seq uint64) {
 		if !from(Allowed, Started, Resolved) {
 			return
 		}
-		a.Phase, a.Outcome, a.Check = Executed, d, nil
+		if a.Phase, a.Outcome, a.Check = Executed, d, nil; a.Purpose != event.ForWorkspace {
+			t.worked(d)
+		}
+	case *event.Reported:
+		if !from(Lent) {
+			return
+		}
+		a.Phase, a.Outcome = Executed, &event.Executed{Status: d.Status, Reason: d.Reason, Result: d.Result}
+		if d.Status == event.Failed {
+			a.Outcome.Code = event.CodeRefused
+		}
 	case *event.Verified:
-		// An answer has no outcome, so it can only pass or fail.
+		// An answer or a gate has no outcome, so it can only pass or fail.
 		if !from(Executed) || a.Outcome == nil && d.Status != event.OK && d.Status != event.Failed {
 			return
 		}
@@ -159,19 +180,22 @@ func (t *Task) advance(i int, e *event.Event, seq uint64) {
 }
 
 func (t *Task) decide(a *Action, d *event.Decided, seq uint64) {
-	counted := a.Hold != nil || a.Origin != event.FromModel || a.Final
+	counted := a.Hold != nil || a.Origin == event.FromHarness || a.Final
 	a.Decision, a.DecidedAt = d, seq
-	switch d.Decision {
-	case event.Allow:
+	switch {
+	case a.SelfRun && d.Lends():
+		a.Phase = Lent
+	case d.Decision == event.Allow:
 		a.Phase = Allowed
-		if a.Final {
+		if a.Final || a.Purpose == event.ForWorkspace && a.Tool == event.GateTool {
 			a.Phase = Executed
 		}
-	case event.NeedsConfirmation, event.NeedsApproval:
+	case d.Decision == event.NeedsConfirmation || d.Decision == event.NeedsApproval:
 		// Facts serve one decision: after a hold they are fetched again.
 		a.Phase, a.Hold, a.Reply, a.Lookups = Held, d, nil, nil
 	default:
 		a.Phase, counted = Closed, true
+		t.Work.Warned = t.Work.Warned || d.Rule == event.CodeQualityGate
 	}
 	if !counted {
 		t.Spend.ToolCalls++
@@ -181,6 +205,10 @@ func (t *Task) decide(a *Action, d *event.Decided, seq uint64) {
 func (t *Task) close(i int) {
 	a := t.Open[i]
 	t.Open = slices.Delete(t.Open, i, i+1)
+	if a.Purpose == event.ForWorkspace {
+		t.endChore(a)
+		return
+	}
 	if a.Origin == event.FromHarness {
 		if p := t.index(a.Parent); p >= 0 {
 			parent := *t.Open[p]
@@ -193,7 +221,7 @@ func (t *Task) close(i int) {
 	if a.Final && a.Status() == event.OK {
 		t.Answer = &t.Turns[len(t.Turns)-1].Text
 	}
-	if !slices.ContainsFunc(t.Open, func(a *Action) bool { return a.Origin == event.FromModel }) {
+	if t.Outside == "" && !slices.ContainsFunc(t.Open, func(a *Action) bool { return a.Origin == event.FromModel }) {
 		t.Streak = t.Streak.after(t.lastTurn())
 	}
 }

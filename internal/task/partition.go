@@ -36,6 +36,14 @@ func NewPartition() *Partition {
 // Queue counts the tasks of a conversation that are in memory.
 func (p *Partition) Queue(thread Thread) int { return len(p.queues[thread]) }
 
+// Queued lists the tasks of a conversation that are in memory, in their order.
+func (p *Partition) Queued(thread Thread) (keys []event.Key) {
+	for _, t := range p.queues[thread] {
+		keys = append(keys, t.Key())
+	}
+	return keys
+}
+
 // Running counts a tenant's running tasks.
 func (p *Partition) Running(tenant string) int { return p.running[tenant] }
 
@@ -55,7 +63,7 @@ func (p *Partition) Apply(e *event.Event, seq uint64, changed []*Task) []*Task {
 			return changed
 		}
 		t = Admit(e, d)
-		p.enter(t, e)
+		changed = p.enter(t, e, changed)
 	case *event.Restored:
 		stored, err := Restore(d)
 		if err != nil || stored.Key() != e.Key() {
@@ -63,7 +71,7 @@ func (p *Partition) Apply(e *event.Event, seq uint64, changed []*Task) []*Task {
 		}
 		if t == nil {
 			t = stored
-			p.enter(t, e)
+			changed = p.enter(t, e, changed)
 		} else if t.Parked {
 			t.Turns, t.Done, t.Parked = stored.Turns, stored.Done, false
 		}
@@ -95,11 +103,17 @@ func (p *Partition) count(t *Task, n int) {
 }
 
 // enter brings a task into memory, behind those of its conversation.
-func (p *Partition) enter(t *Task, e *event.Event) {
-	if t.Queued = t.Conversation != "" && p.Queue(t.Thread()) > 0; t.Queued {
+func (p *Partition) enter(t *Task, e *event.Event, changed []*Task) []*Task {
+	queue := p.queues[t.Thread()]
+	if t.Queued = len(queue) > 0; t.Queued {
 		t.pause(e.Time)
+		// A session would otherwise keep it waiting until it had been idle long enough.
+		if ahead := queue[len(queue)-1]; ahead.Outside == event.Session {
+			ahead.Followed, changed = true, append(changed, ahead)
+		}
 	}
 	p.add(t)
+	return changed
 }
 
 func (p *Partition) add(t *Task) {

@@ -38,6 +38,8 @@ type Task struct {
 
 	// Queued is set while an earlier task of the conversation has not left memory.
 	Queued bool `json:"queued,omitzero"`
+	// Followed is set once a later task of the conversation waits for this one.
+	Followed bool `json:"followed,omitzero"`
 	// Since is when the clock last started, and zero while it is paused. WorkedMS is the time before that.
 	Since    time.Time `json:"since,omitzero"`
 	WorkedMS int64     `json:"worked_ms,omitzero"`
@@ -54,6 +56,8 @@ type Task struct {
 	Streak Streak    `json:"streak,omitzero"`
 	// Holds lists the ids of all the holds that the task has had.
 	Holds []string `json:"holds,omitempty"`
+	// Announced lists those that people were last told of.
+	Announced []string `json:"announced,omitempty"`
 
 	// Answer is set once an answer has passed its checks.
 	Answer *string         `json:"answer,omitzero"`
@@ -122,7 +126,8 @@ func (t *Task) Active() bool { return t.End == nil && !t.Queued && !t.Parked }
 
 // NeedsTurn reports whether the model is due to speak.
 func (t *Task) NeedsTurn() bool {
-	return t.Active() && len(t.Open) == 0 && t.Answer == nil && t.Stop == nil && t.Exhausted() == nil
+	ready := !t.Exclusive() || t.Work.Holding && !t.Unjudged()
+	return t.Active() && t.Outside == "" && ready && len(t.Open) == 0 && t.Answer == nil && t.Stop == nil && t.Exhausted() == nil
 }
 
 // Deadline is when the task's time runs out. It is zero while the clock is paused.

@@ -15,6 +15,7 @@ type Summary struct {
 	Agent        string       `json:"agent"`
 	AgentVersion string       `json:"agent_version"`
 	Conversation string       `json:"conversation,omitempty"`
+	Workspace    string       `json:"workspace,omitempty"`
 	Created      time.Time    `json:"created"`
 	Updated      time.Time    `json:"updated"`
 }
@@ -27,6 +28,8 @@ type View struct {
 	Usage     event.Spend   `json:"usage"`
 	Approvals []Approval    `json:"approvals"`
 	Ticket    string        `json:"ticket,omitempty"`
+	// Action is all that the gatekeeper answers to an outside action.
+	Action *Outcome `json:"action,omitzero"`
 	// Truncated marks a notice from which all but the summary was left out, for its size.
 	Truncated bool `json:"truncated,omitzero"`
 }
@@ -54,7 +57,11 @@ const (
 
 // Summary returns the task as a list shows it.
 func (t *Task) Summary() Summary {
-	return Summary{t.Task, t.Status, t.Tenant, t.User, t.Agent, t.AgentVersion, t.Conversation, t.Created, t.Updated}
+	s := Summary{t.Task, t.Status, t.Tenant, t.User, t.Agent, t.AgentVersion, t.Conversation, "", t.Created, t.Updated}
+	if t.Exclusive() {
+		s.Workspace = t.Workspace.Root
+	}
+	return s
 }
 
 // View returns the task as users get it.
@@ -70,14 +77,17 @@ func (t *Task) View() *View {
 func (t *Task) Approvals() []Approval {
 	var list []Approval
 	for _, a := range t.Open {
-		if a.Phase != Held {
-			continue
+		if a.Phase == Held {
+			list = append(list, t.approval(a))
 		}
-		level := LevelApproval
-		if a.Hold.Decision == event.NeedsConfirmation {
-			level = LevelConfirmation
-		}
-		list = append(list, Approval{a.Hold.Approval, level, a.Tool, a.Sent(), a.Hold.Reason, a.Hold.Preview, a.Hold.Expires, t.Task, t.Tenant, t.User, t.Agent})
 	}
 	return list
+}
+
+func (t *Task) approval(a *Action) Approval {
+	level := LevelApproval
+	if a.Hold.Decision == event.NeedsConfirmation {
+		level = LevelConfirmation
+	}
+	return Approval{a.Hold.Approval, level, a.Tool, a.Sent(), a.Hold.Reason, a.Hold.Preview, a.Hold.Expires, t.Task, t.Tenant, t.User, t.Agent}
 }

@@ -33,6 +33,8 @@ func (z *summarizer) summarize(e *event.Event) (s summary) {
 		s.decision, value = d.Decision, d.Args
 	case *event.Executed:
 		s.status, value, member = string(d.Status), d.Result, `"result"`
+	case *event.Reported:
+		s.status, value, member = string(d.Status), d.Result, `"result"`
 	case *event.Verified:
 		s.status, s.verdict = string(d.Status), string(d.Verdict)
 	case *event.Stop:

@@ -21,26 +21,51 @@ const (
 	maxQueued           = 100
 )
 
-// admit opens a task, or finds the one that the same request opened before.
-func (g *gatekeeper) admit(ctx context.Context, s *bus.Shard, in *api.Input, existing *task.Task) (*task.View, error) {
-	who, ask := in.Caller, in.Submit
-	sum := sha256.Sum256([]byte(bus.Key(who.User, ask.Agent, ask.Conversation) + " " + ask.Input))
-	request := hex.EncodeToString(sum[:16])
-	if existing != nil {
-		if existing.Request != request {
-			return nil, bus.ErrTaken(ask.ID)
-		}
-		return existing.View(), nil
-	}
+// opening is a request for a task: a submission, or an outside agent's action.
+type opening struct {
+	id, conversation, input string
+	// request is what tells a repeat from a clash of ids.
+	request string
+	outside event.Outside
+	// first is an outside agent's first action, and action its id.
+	first  *event.Proposed
+	action string
+}
+
+func submitted(ask *api.Submission) opening {
+	return opening{id: ask.ID, conversation: ask.Conversation, input: ask.Input, request: bus.Key(ask.Agent) + " " + ask.Input}
+}
+
+// agent returns the version that an input is to run on.
+func (g *gatekeeper) agent(ctx context.Context, in *api.Input) (*manifest.Agent, error) {
 	agent, err := g.agents.Agent(ctx, in.On.Version)
 	if errors.Is(err, catalog.ErrUnavailable) {
 		return nil, api.NotFound.Errorf("%v", err)
-	} else if err != nil {
+	}
+	return agent, err
+}
+
+// admit opens a task, or finds the one that the same request opened before.
+func (g *gatekeeper) admit(ctx context.Context, s *bus.Shard, in *api.Input, ask opening, existing *task.Task) (*task.View, error) {
+	who := in.Caller
+	sum := sha256.Sum256([]byte(bus.Key(who.User, ask.conversation) + " " + ask.request))
+	request := hex.EncodeToString(sum[:16])
+	if existing != nil {
+		if existing.Request != request {
+			return nil, bus.ErrTaken(ask.id)
+		}
+		return existing.View(), nil
+	}
+	agent, err := g.agent(ctx, in)
+	if err != nil {
 		return nil, err
 	}
+	if agent.Model == nil && ask.outside == "" {
+		return nil, api.Invalid.Errorf("agent %s names no model, so it only serves outside agents: add one, or apply it with --model PROVIDER/NAME", agent.Name)
+	}
 	// Identity is stamped here, once.
-	scope := event.Scope{Task: ask.ID, Tenant: who.Tenant, User: who.User, Conversation: ask.Conversation, Agent: agent.Name, AgentVersion: agent.Version}
-	admitted := &event.Admitted{Input: ask.Input, Roles: who.Roles, Limits: agent.Limits, Request: request}
+	scope := event.Scope{Task: ask.id, Tenant: who.Tenant, User: who.User, Conversation: ask.conversation, Agent: agent.Name, AgentVersion: agent.Version}
+	admitted := &event.Admitted{Input: ask.input, Roles: who.Roles, Limits: agent.Limits, Request: request, Outside: ask.outside, Workspace: workspace(agent, in.On.Place)}
 	events := []*event.Event{event.New(scope, "", time.Now(), admitted)}
 	t := task.Admit(events[0], admitted)
 
@@ -50,7 +75,7 @@ func (g *gatekeeper) admit(ctx context.Context, s *bus.Shard, in *api.Input, exi
 		if view, claimed, err := s.Known(ctx, t.Key()); err != nil {
 			return nil, err
 		} else if claimed != "" && claimed != request {
-			return nil, bus.ErrTaken(ask.ID)
+			return nil, bus.ErrTaken(ask.id)
 		} else if view != nil {
 			return view, nil
 		}
@@ -69,7 +94,22 @@ func (g *gatekeeper) admit(ctx context.Context, s *bus.Shard, in *api.Input, exi
 		over.Status = event.Rejected
 		events = append(events, event.New(scope, "", t.Created, over))
 	}
+	if ask.first != nil {
+		events = append(events, event.New(scope, ask.action, t.Created, ask.first))
+	}
 	return t.View(), s.Append(events...)
+}
+
+func workspace(agent *manifest.Agent, place api.Place) *event.Workspace {
+	spec := agent.Workspace
+	if spec == nil {
+		return nil
+	}
+	w := &event.Workspace{Root: place.Workspace, Exclusive: spec.Exclusive, Gated: len(spec.Gates) > 0, Trace: spec.Trace}
+	if place.Manifest != "" {
+		w.Protected = []string{place.Manifest}
+	}
+	return w
 }
 
 // room returns the problem with taking one more task, or nil.

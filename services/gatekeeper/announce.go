@@ -1,6 +1,7 @@
 package gatekeeper
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/rein-harness/rein/internal/api"
@@ -14,8 +15,12 @@ import (
 // noticeBytes is the most that one NATS message is sure to carry.
 const noticeBytes = 900 << 10
 
-func (g *gatekeeper) announceHolds(t *task.Task, agent *manifest.Agent) error {
+// announceHolds tells of the holds that are not among those told already.
+func (g *gatekeeper) announceHolds(t *task.Task, agent *manifest.Agent, told []string) error {
 	for _, approval := range t.Approvals() {
+		if slices.Contains(told, approval.ID) {
+			continue
+		}
 		short := approval
 		short.Args, short.Preview = nil, nil
 		if err := g.page(t, agent, approval.ID, api.ApprovalRequested, approval, short); err != nil {

@@ -15,11 +15,17 @@ import (
 // allowLasts is how long an allow may wait for the executor. The facts behind it grow stale.
 const allowLasts = 10 * time.Minute
 
+// loanLasts is how long an outside agent may take to report, which includes asking its user.
+const loanLasts = time.Hour
+
 // decideAll rules on the open actions that can be ruled on now, in the order proposed.
 func (r *review) decideAll() error {
 	blocked := false
 	for _, a := range slices.Clone(r.Open) {
-		if a = r.Action(a.ID); a == nil || a.Phase != task.Proposed && a.Phase != task.Held {
+		if a = r.Action(a.ID); a != nil && a.Phase == task.Lent && (r.Stop != nil || r.stuck() || !r.now.Before(a.Decision.Expires)) {
+			r.emit(a.ID, &event.Reported{Status: event.Unknown, Reason: "The outside agent never said whether it ran this."})
+		}
+		if a == nil || a.Phase != task.Proposed && a.Phase != task.Held {
 			continue
 		}
 		var err error
@@ -27,6 +33,8 @@ func (r *review) decideAll() error {
 		case refusal != nil:
 			err = r.refuse(a, refusal)
 		case a.Phase == task.Held || r.Fetching(a):
+		case r.Tending() || r.needsTree(a):
+			blocked = true
 		case a.Origin == event.FromHarness || len(a.Lookups) > 0:
 			err = r.decide(a)
 		case blocked || !r.mayStart(a):
@@ -69,7 +77,7 @@ func (r *review) refusal(a *task.Action) *event.Decided {
 // refuse denies an action, with what the report needs to know of it.
 func (r *review) refuse(a *task.Action, d *event.Decided) error {
 	if a.Hold != nil {
-		d.Args, d.Digest, d.Effect = a.Hold.Args, a.Hold.Digest, a.Hold.Effect
+		d.Args, d.Digest, d.Effect, d.File = a.Hold.Args, a.Hold.Digest, a.Hold.Effect, a.Hold.File
 	}
 	if r.agent != nil && r.agent.Tools[a.Tool] != nil {
 		d.Read = r.agent.Tools[a.Tool].ReadOnly
@@ -84,15 +92,15 @@ func (r *review) refuse(a *task.Action, d *event.Decided) error {
 // mayStart reports whether an action may be decided beside its siblings.
 //
 // One that is judged on history, or a write that is judged on facts, runs alone: a sibling
-// could change what it was judged on.
+// could change what it was judged on. So does one that may change the task's files.
 func (r *review) mayStart(a *task.Action) bool {
 	alone := func(a *task.Action) bool {
 		tool := r.agent.Tools[a.Tool]
-		return tool != nil && (tool.ReadsHistory || !tool.ReadOnly && len(tool.Facts) > 0)
+		return tool != nil && (tool.ReadsHistory || !tool.ReadOnly && len(tool.Facts) > 0 || r.Exclusive() && tool.Alters())
 	}
 	running, calls := 0, r.Spend.ToolCalls
 	for _, other := range r.Open {
-		idle := other.Phase == task.Held || other.Phase == task.Proposed && len(other.Lookups) == 0 && !r.Fetching(other)
+		idle := other.Phase == task.Held || other.Phase == task.Lent || other.Phase == task.Proposed && len(other.Lookups) == 0 && !r.Fetching(other)
 		if idle || other.Origin == event.FromHarness {
 			continue
 		}
@@ -114,7 +122,7 @@ func (r *review) decide(a *task.Action) error {
 		return err
 	}
 	tool := r.agent.Tools[a.Tool]
-	ruling := policy.Decide(r.agent, a, vars)
+	ruling := policy.Decide(r.agent, r.Task, a, vars)
 	if ruling.Needs == nil && ruling.Decision != event.Deny && !a.Final {
 		ruling = r.withPeople(a, tool, ruling, vars)
 	}
@@ -125,12 +133,15 @@ func (r *review) decide(a *task.Action) error {
 		return nil
 	}
 	d := &ruling.Decided
+	if a.Final && !r.withGates(d) {
+		return nil
+	}
 	if err := r.withBudget(a, d); err != nil {
 		return err
 	}
 	switch {
 	case d.Decision == event.Deny || a.Final:
-	case d.Decision == event.Allow:
+	case d.Decision == event.Allow || a.SelfRun && d.Lends():
 		if err := r.allow(a, tool, d, vars); err != nil {
 			return err
 		}
@@ -144,14 +155,18 @@ func (r *review) decide(a *task.Action) error {
 // withBudget stops the task, and denies the action, if a budget is spent. An answer costs nothing more.
 func (r *review) withBudget(a *task.Action, d *event.Decided) error {
 	over, err := r.chargeTurn(a)
-	if err != nil || a.Final || a.Origin != event.FromModel || a.Hold != nil {
+	if err != nil || a.Final || a.Origin == event.FromHarness || a.Hold != nil {
 		return err
 	}
 	if over == nil && d.Decision != event.Deny && r.Spend.ToolCalls >= r.Limits.MaxToolCalls {
 		over = task.Escalate(event.CodeMaxToolCalls, "The task made %d tool calls, which is max_tool_calls.", r.Spend.ToolCalls)
 	}
-	if r.stop(over); over != nil && d.Decision != event.Deny {
+	if over != nil && d.Decision != event.Deny {
 		deny(d, over.Code, "", over.Reason)
+	}
+	// A session goes on denying, since its end would give the agent a new budget.
+	if r.Outside == "" {
+		r.stop(over)
 	}
 	return nil
 }
@@ -160,8 +175,10 @@ func (r *review) allow(a *task.Action, tool *manifest.Tool, d *event.Decided, va
 	if err := r.takeQuotas(tool, d, vars); err != nil || d.Decision == event.Deny {
 		return err
 	}
-	d.Expires = r.now.Add(allowLasts).UTC().Truncate(time.Second)
-	if d.Read {
+	if d.Expires = r.now.Add(allowLasts).UTC().Truncate(time.Second); a.SelfRun {
+		d.Expires = r.now.Add(loanLasts).UTC().Truncate(time.Second)
+	}
+	if d.Read || a.SelfRun {
 		return nil
 	}
 	// A second try at a write whose outcome is unknown must look to the backend like the first.

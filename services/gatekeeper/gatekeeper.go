@@ -77,6 +77,7 @@ func (g *gatekeeper) Do(ctx context.Context, j bus.Job) error {
 	case t.End != nil:
 		return g.retire(ctx, j, agent)
 	}
+	told := t.Announced
 	events, err := Review(t, agent, world{j.Store(ctx), j.Shard, g}, now)
 	if err != nil {
 		return err
@@ -90,7 +91,7 @@ func (g *gatekeeper) Do(ctx context.Context, j bus.Job) error {
 		if err := commit(j.Shard, events[:n]); err != nil {
 			return err
 		}
-		if err := g.announceHolds(t, agent); err != nil {
+		if err := g.announceHolds(t, agent, told); err != nil {
 			return err
 		}
 		events = events[n:]

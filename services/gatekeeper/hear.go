@@ -84,6 +84,9 @@ func cancel(t *task.Task, who api.Caller, in *api.Cancel) (event.Data, error) {
 }
 
 func resume(t *task.Task, who api.Caller, in *api.Resume) (event.Data, error) {
+	if t.Status == event.Running && *in == (api.Resume{}) {
+		return nil, nil // one that was interrupted goes on as soon as the services run
+	}
 	if t.Status != event.Escalated {
 		return nil, api.Conflict.Errorf("only an escalated task can be resumed, and this one is %s", t.Status)
 	}

@@ -16,6 +16,9 @@ func (g *gatekeeper) handle(ctx context.Context, s *bus.Shard, in *api.Input) (v
 	switch {
 	case in.Refuse != nil:
 		return nil, s.Append(event.New(event.Scope{Tenant: in.Caller.Tenant, User: in.Caller.User}, "", time.Now(), in.Refuse))
+	case in.Act != nil:
+		outcome, err := g.act(ctx, s, in)
+		return &task.View{Action: outcome}, err
 	case in.Submit != nil:
 		key = event.Key{Tenant: in.Caller.Tenant, Task: in.Submit.ID}
 	case in.Answer != nil:
@@ -30,9 +33,12 @@ func (g *gatekeeper) handle(ctx context.Context, s *bus.Shard, in *api.Input) (v
 		}
 	}
 	err = s.Exclusively(ctx, key, job, func(t *task.Task) (err error) {
-		if in.Submit != nil {
-			view, err = g.admit(ctx, s, in, t)
-		} else {
+		switch {
+		case in.Submit != nil:
+			view, err = g.admit(ctx, s, in, submitted(in.Submit), t)
+		case in.Feedback != nil:
+			view, err = feedback(ctx, s, in, t)
+		default:
 			view, err = g.steer(ctx, s, in, key, t)
 		}
 		return err
@@ -93,4 +99,19 @@ func (g *gatekeeper) ended(ctx context.Context, s *bus.Shard, in *api.Input, key
 		return view, nil
 	}
 	return nil, api.Conflict.Errorf("the task has ended as %s", view.Status)
+}
+
+// feedback records a person's word on a task, which need not be in memory, and changes nothing in it.
+func feedback(ctx context.Context, s *bus.Shard, in *api.Input, t *task.Task) (view *task.View, err error) {
+	if t != nil {
+		view = t.View()
+	} else if view, _, err = s.Known(ctx, in.Key); err != nil {
+		return nil, err
+	}
+	if view == nil || !in.Caller.MaySee(view.Tenant, view.User) {
+		return nil, api.NoTask(in.Key.Task)
+	}
+	said := &event.Feedback{By: in.Caller.Name(view.Tenant), Rating: in.Feedback.Rating, Comment: in.Feedback.Comment, Correction: in.Feedback.Correction}
+	scope := event.Scope{Task: view.ID, Tenant: view.Tenant, User: view.User, Conversation: view.Conversation, Agent: view.Agent, AgentVersion: view.AgentVersion}
+	return view, s.Append(event.New(scope, "", time.Now(), said))
 }

@@ -30,7 +30,7 @@ func (r *review) afterRejections(a *task.Action, d *event.Decided) {
 	rejections := 0
 	for _, earlier := range r.Done {
 		said := earlier.Decision
-		if said.Rule != event.CodeRejected && said.Rule != event.CodeExpired || earlier.Hold == nil || a.Origin != event.FromModel {
+		if said.Rule != event.CodeRejected && said.Rule != event.CodeExpired || earlier.Hold == nil || a.Origin == event.FromHarness {
 			continue
 		}
 		sameEffect := said.Effect != "" && said.Effect == d.Effect

@@ -32,17 +32,24 @@ func Due(t *task.Task, now time.Time) (due bool, wake time.Time) {
 			wake = at
 		}
 	}
-	if t.Stop == nil {
+	idle := t.Outside != "" && t.Stop == nil && len(t.Open) == 0
+	if idle {
+		sooner(t.Lapses())
+	} else if t.Stop == nil && t.Outside == "" && t.Answer == nil {
 		sooner(t.Deadline())
 	}
 	if t.Status == event.Held && !t.Parked {
 		sooner(t.Updated.Add(parkAfter))
 	}
-	working := t.NeedsTurn() || t.Status == event.Held
+	working := t.NeedsTurn() || t.Status == event.Held || idle
+	lent := false
 	for _, a := range t.Open {
 		switch a.Phase {
 		case task.Proposed:
-			due = due || t.Stop != nil || !t.Fetching(a)
+			due = due || t.Stop != nil || !t.Fetching(a) && !t.Tending()
+		case task.Lent:
+			due, lent = due || t.Stop != nil, true
+			sooner(a.Decision.Expires)
 		case task.Held:
 			due = due || t.Stop != nil
 			sooner(a.Hold.Expires)
@@ -56,7 +63,8 @@ func Due(t *task.Task, now time.Time) (due bool, wake time.Time) {
 	if !wake.IsZero() && !wake.After(now) {
 		return true, time.Time{}
 	}
-	return due || !working, wake
+	// An outside agent's own calls do not keep people from being told of a hold.
+	return due || !working && (!lent || t.Any(task.Held)), wake
 }
 
 // review works on a copy of a task, and applies each event to it as it goes. So each allow
@@ -73,7 +81,7 @@ type review struct {
 // agent is nil if it cannot be loaded, and then the task must have been told to stop.
 func Review(t *task.Task, agent *manifest.Agent, world World, now time.Time) ([]*event.Event, error) {
 	r := &review{Task: t, agent: agent, world: world, now: now}
-	if thinking := t.NeedsTurn(); t.Answer == nil {
+	if thinking := t.NeedsTurn(); t.Answer == nil && t.Outside == "" {
 		// A turn may reach the log ahead of this stop, so the end waits for a review that has seen both.
 		if r.stop(t.Overdue(now)); thinking {
 			return r.events, nil
@@ -85,6 +93,7 @@ func Review(t *task.Task, agent *manifest.Agent, world World, now time.Time) ([]
 		if err := r.reconcile(); err != nil {
 			return nil, err
 		}
+		r.tend()
 		if err := r.decideAll(); err != nil {
 			return nil, err
 		}
@@ -113,9 +122,12 @@ func (r *review) stuck() bool { return slices.ContainsFunc(r.Open, r.hopeless) }
 // conclude ends the task, or says that it waits, once nothing is under way.
 func (r *review) conclude() error {
 	var holds []string
+	lent := false
 	for _, a := range r.Open {
 		if a.Phase == task.Held {
 			holds = append(holds, a.Hold.Approval)
+		} else if a.Phase == task.Lent {
+			lent = true
 		} else if !r.hopeless(a) {
 			return nil
 		}
@@ -126,13 +138,16 @@ func (r *review) conclude() error {
 		}
 		return nil
 	}
-	if r.Answer == nil && len(r.Open) == 0 {
+	switch resting := r.Answer == nil && len(r.Open) == 0; {
+	case lent || resting && r.Outside != "" && r.Stop == nil && r.now.Before(r.Lapses()):
+		return nil
+	case resting && r.Outside == "":
 		if r.stop(r.Exhausted()); r.Stop == nil {
 			return nil
 		}
 	}
 	end := r.Ending()
-	if end.Status == event.Incomplete && len(r.Notes) == 0 {
+	if end.Status == event.Incomplete && len(r.Notes) == 0 && r.Outside == "" {
 		earlier, err := r.world.Earlier()
 		if err != nil {
 			return err
@@ -141,6 +156,9 @@ func (r *review) conclude() error {
 			r.stop(task.Escalate(event.CodeRepeatedFailure, "Two requests running in this conversation could not be completed."))
 			end = r.Ending()
 		}
+	}
+	if !r.leave(end) {
+		return nil
 	}
 	if end.Status == event.Escalated {
 		end.Ticket = event.NewID("tkt_")

@@ -31,7 +31,7 @@ func (s *screen) rest() []*event.Event { return s.drain(true) }
 func (s *screen) drain(all bool) (shown []*event.Event) {
 	for ; len(s.queue) > 0; s.queue = s.queue[1:] {
 		e := s.queue[0]
-		if p, ok := e.Data.(*event.Proposed); ok && p.Origin == event.FromHarness {
+		if p, ok := e.Data.(*event.Proposed); ok && p.Origin == event.FromHarness && p.Purpose != event.ForWorkspace {
 			s.harness[e.Action] = true
 		}
 		if s.harness[e.Action] {

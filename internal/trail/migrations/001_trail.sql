@@ -83,7 +83,8 @@ WITH
     e.type = 'rein.action.proposed.v1' AS is_proposed,
     e.type = 'rein.action.decided.v1' AS is_decided,
     e.type = 'rein.approval.given.v1' AS is_answer,
-    e.type = 'rein.action.executed.v1' AS is_executed,
+    e.type = 'rein.action.reported.v1' AS is_reported,
+    e.type = 'rein.action.executed.v1' OR is_reported AS is_executed,
     e.type = 'rein.action.verified.v1' AS is_verified,
     is_decided AND e.decision = 'deny' AS is_denial,
     is_decided AND e.decision IN ('needs_confirmation', 'needs_approval') AS is_hold,
@@ -119,6 +120,8 @@ SELECT
             max(is_denial AND e.rule = 'approval_expired'), 'expired',
             answered, if(argMaxIf(e.decision, place, is_answer) = 'approve', 'approved', 'rejected'),
             max(is_denial), '',
+            -- An outside agent that runs its own tool asks at its own prompt, and reports only what has run.
+            max(is_reported), if(max(is_reported AND e.status != 'unknown'), 'approved', 'expired'),
             'pending') AS approval_status,
     if(answered, JSONExtractString(argMaxIf(fields, place, is_answer), 'by'), '') AS approver,
     argMaxIf(JSONExtractString(fields, 'effect'), place, is_decided AND position(fields, '"effect":') > 0) AS effect,
@@ -176,5 +179,5 @@ SELECT
     dateDiff('microsecond', started, finished) / 1000 AS duration_ms,
     e.log AS log
 FROM rein.events AS e
-WHERE e.task_id != '' AND e.problem = '' AND e.type NOT IN ('rein.task.restored.v1', 'rein.input.refused.v1')
+WHERE e.task_id != '' AND e.problem = '' AND e.type NOT IN ('rein.task.restored.v1', 'rein.input.refused.v1', 'rein.feedback.given.v1')
 GROUP BY e.tenant, e.task_id, e.log;
