@@ -28,20 +28,20 @@ type Act struct {
 func (a *Act) Check() error {
 	switch {
 	case a.Args != nil && a.Args.Kind() != '{':
-		return Invalid.Errorf("args must be an object")
+		return Invalid.At("args", "must be an object")
 	case !event.Within(a.Args, maxDepth):
-		return Invalid.Errorf("args nests deeper than %d levels", maxDepth)
+		return Invalid.At("args", "nests deeper than %d levels", maxDepth)
 	case a.SelfRun && a.Conversation == "":
-		return Invalid.Errorf("self_run needs a conversation")
+		return Invalid.At("self_run", "needs a conversation")
 	case a.Report == nil:
 	case !a.SelfRun:
-		return Invalid.Errorf("report goes only with self_run")
+		return Invalid.At("report", "goes only with self_run")
 	case a.Report.Status != event.OK && a.Report.Status != event.Failed:
-		return Invalid.Errorf(`report.status must be "ok" or "failed"`)
+		return Invalid.At("report.status", `must be "ok" or "failed"`)
 	case len(a.Report.Result) > MaxInputBytes || len(a.Report.Reason) > MaxNoteBytes:
-		return TooLarge.Errorf("report.result may have %d bytes, and report.reason %d", MaxInputBytes, MaxNoteBytes)
+		return TooLarge.At("report", "may have %d bytes of result, and %d of reason", MaxInputBytes, MaxNoteBytes)
 	case !event.Within(a.Report.Result, maxDepth):
-		return Invalid.Errorf("report.result nests deeper than %d levels", maxDepth)
+		return Invalid.At("report.result", "nests deeper than %d levels", maxDepth)
 	}
 	return errors.Join(CheckName("agent", a.Agent), CheckName("tool", a.Tool), checkOptional("id", a.ID), checkOptional("conversation", a.Conversation))
 }

@@ -1,10 +1,6 @@
 package api
 
-import (
-	"time"
-
-	"github.com/rein-harness/rein/internal/event"
-)
+import "github.com/rein-harness/rein/internal/event"
 
 // The CloudEvents types that clients publish. The answer to a hold is event.ApprovalGiven.
 const (
@@ -26,15 +22,19 @@ type Input struct {
 	// Delivery tells one request for an action from the next, and Session says that its conversation is the caller's own.
 	Delivery string `json:"delivery,omitempty"`
 	Session  bool   `json:"session,omitzero"`
+	// Reply is set only by the gateway, for a task that a webhook opens.
+	Reply *event.Reply `json:"reply,omitzero"`
 	// On is the version of the agent, and the workspace, that a submission or an action is to run on.
 	On Applied `json:"on,omitzero"`
 
-	Answer   *Answer        `json:"answer,omitzero"`
-	Cancel   *Cancel        `json:"cancel,omitzero"`
-	Resume   *Resume        `json:"resume,omitzero"`
-	Resolve  *Resolve       `json:"resolve,omitzero"`
-	Feedback *Feedback      `json:"feedback,omitzero"`
-	Refuse   *event.Refused `json:"refuse,omitzero"`
+	Answer   *Answer   `json:"answer,omitzero"`
+	Cancel   *Cancel   `json:"cancel,omitzero"`
+	Resume   *Resume   `json:"resume,omitzero"`
+	Resolve  *Resolve  `json:"resolve,omitzero"`
+	Feedback *Feedback `json:"feedback,omitzero"`
+	// State asks only for the task as it stands.
+	State  bool           `json:"state,omitzero"`
+	Refuse *event.Refused `json:"refuse,omitzero"`
 }
 
 // Type is the input's CloudEvents type.
@@ -46,6 +46,8 @@ func (in *Input) Type() event.Type {
 		return ActionRequested
 	case in.Feedback != nil:
 		return event.FeedbackGiven
+	case in.State:
+		return StateRequested
 	case in.Answer != nil:
 		return event.ApprovalGiven
 	case in.Cancel != nil:
@@ -56,23 +58,6 @@ func (in *Input) Type() event.Type {
 		return ResolveRequested
 	}
 	return event.InputRefused
-}
-
-// TokenRequest asks for a credential.
-type TokenRequest struct {
-	Tenant string `json:"tenant"`
-	// User is empty for a service, which acts for any user of the tenant.
-	User    string   `json:"user,omitempty"`
-	Service bool     `json:"service,omitzero"`
-	Roles   []string `json:"roles,omitempty"`
-}
-
-// Token describes a credential. Secret is set once, when it is made.
-type Token struct {
-	ID string `json:"id"`
-	TokenRequest
-	Created time.Time `json:"created"`
-	Secret  string    `json:"token,omitempty"`
 }
 
 // Applied names a published version of an agent.

@@ -106,7 +106,7 @@ func (c *Catalog) Resolve(ctx context.Context, who api.Caller, name string) (api
 
 // Notifies reports whether any agent that this process has in use has a webhook.
 func (c *Catalog) Notifies() bool {
-	return slices.ContainsFunc(c.compiled.Values(), func(agent *manifest.Agent) bool { return agent.Webhook != nil })
+	return slices.ContainsFunc(c.compiled.Values(), func(agent *manifest.Agent) bool { return agent.Webhook != nil || len(agent.Inbound) > 0 })
 }
 
 // Agent returns a version, compiled.

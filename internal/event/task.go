@@ -61,6 +61,7 @@ type Admitted struct {
 	// Request is the hash of the submission, which tells a repeat from a clash of ids.
 	Request   string     `json:"request"`
 	Workspace *Workspace `json:"workspace,omitzero"`
+	Reply     *Reply     `json:"reply,omitzero"`
 	// Outside marks a task with no model, whose actions an outside agent proposes.
 	Outside Outside `json:"outside,omitempty"`
 }
@@ -177,6 +178,8 @@ type ModelFailure struct {
 type Refused struct {
 	Code   string `json:"code"`
 	Reason string `json:"reason"`
+	// Field is the one at fault, where one is.
+	Field string `json:"field,omitempty"`
 	// Event is the input's own id, where it had one.
 	Event string `json:"event,omitempty"`
 }

@@ -9,7 +9,7 @@ import (
 // Admit returns the task that an admission opens.
 func Admit(e *event.Event, d *event.Admitted) *Task {
 	return &Task{
-		Scope: e.Scope, Roles: d.Roles, Input: d.Input, Request: d.Request, Limits: d.Limits, Workspace: d.Workspace, Outside: d.Outside,
+		Scope: e.Scope, Roles: d.Roles, Input: d.Input, Request: d.Request, Limits: d.Limits, Workspace: d.Workspace, Outside: d.Outside, Reply: d.Reply,
 		Status: event.Running, Created: e.Time, Updated: e.Time, Since: e.Time,
 	}
 }

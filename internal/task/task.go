@@ -30,6 +30,7 @@ type Task struct {
 	Updated time.Time    `json:"updated"`
 
 	Workspace *event.Workspace `json:"workspace,omitzero"`
+	Reply     *event.Reply     `json:"reply,omitzero"`
 	Outside   event.Outside    `json:"outside,omitempty"`
 
 	// Events counts the events applied, and Packs lists where the log holds them.

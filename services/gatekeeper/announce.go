@@ -27,6 +27,9 @@ func (g *gatekeeper) announceHolds(t *task.Task, agent *manifest.Agent, told []s
 			return err
 		}
 	}
+	if err := g.postBack(t, agent); err != nil {
+		return err
+	}
 	return g.tell(t.View(), event.TaskWaiting)
 }
 
@@ -35,6 +38,9 @@ func (g *gatekeeper) announceEnd(t *task.Task, agent *manifest.Agent) error {
 		if err := g.page(t, agent, id, event.TaskEscalated, ticket(t, t.End), event.Ticket{ID: id, Report: brief(t.End.Report)}); err != nil {
 			return err
 		}
+	}
+	if err := g.postBack(t, agent); err != nil {
+		return err
 	}
 	return g.tell(t.View(), event.TaskFinished)
 }

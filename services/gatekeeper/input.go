@@ -36,8 +36,10 @@ func (g *gatekeeper) handle(ctx context.Context, s *bus.Shard, in *api.Input) (v
 		switch {
 		case in.Submit != nil:
 			view, err = g.admit(ctx, s, in, submitted(in.Submit), t)
-		case in.Feedback != nil:
-			view, err = feedback(ctx, s, in, t)
+		case in.State || in.Feedback != nil:
+			if view, err = visible(ctx, s, in, t); err == nil && !in.State {
+				err = s.Append(feedback(in, view))
+			}
 		default:
 			view, err = g.steer(ctx, s, in, key, t)
 		}
@@ -101,8 +103,8 @@ func (g *gatekeeper) ended(ctx context.Context, s *bus.Shard, in *api.Input, key
 	return nil, api.Conflict.Errorf("the task has ended as %s", view.Status)
 }
 
-// feedback records a person's word on a task, which need not be in memory, and changes nothing in it.
-func feedback(ctx context.Context, s *bus.Shard, in *api.Input, t *task.Task) (view *task.View, err error) {
+// visible returns a task that the caller may see, which need not be in memory.
+func visible(ctx context.Context, s *bus.Shard, in *api.Input, t *task.Task) (view *task.View, err error) {
 	if t != nil {
 		view = t.View()
 	} else if view, _, err = s.Known(ctx, in.Key); err != nil {
@@ -111,7 +113,12 @@ func feedback(ctx context.Context, s *bus.Shard, in *api.Input, t *task.Task) (v
 	if view == nil || !in.Caller.MaySee(view.Tenant, view.User) {
 		return nil, api.NoTask(in.Key.Task)
 	}
+	return view, nil
+}
+
+// feedback is a person's word on a task. It changes nothing in the task.
+func feedback(in *api.Input, view *task.View) *event.Event {
 	said := &event.Feedback{By: in.Caller.Name(view.Tenant), Rating: in.Feedback.Rating, Comment: in.Feedback.Comment, Correction: in.Feedback.Correction}
 	scope := event.Scope{Task: view.ID, Tenant: view.Tenant, User: view.User, Conversation: view.Conversation, Agent: view.Agent, AgentVersion: view.AgentVersion}
-	return view, s.Append(event.New(scope, "", time.Now(), said))
+	return event.New(scope, "", time.Now(), said)
 }

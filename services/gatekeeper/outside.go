@@ -35,7 +35,7 @@ func (g *gatekeeper) act(ctx context.Context, s *bus.Shard, in *api.Input) (outc
 		return nil, err
 	}
 	if q.digest, err = policy.Digest(in.Act.Args); err != nil {
-		return nil, api.Invalid.Errorf("args cannot be read: %v", err)
+		return nil, api.Invalid.At("args", "cannot be read: %v", err)
 	}
 	if in.Act.Conversation == "" {
 		return g.begin(ctx, s, q)
