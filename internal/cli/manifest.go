@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"errors"
@@ -125,13 +126,18 @@ func (a *app) warnUnset(agent *manifest.Agent) {
 func (a *app) init() *cobra.Command {
 	var file string
 	cmd := &cobra.Command{
-		Use: "init [starter|refunds]", Short: "Write a starter manifest", Args: cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs), ValidArgs: []string{"starter", "refunds"},
+		Use: "init [starter|refunds|coding]", Short: "Write a starter manifest", Args: cobra.MatchAll(cobra.MaximumNArgs(1), cobra.OnlyValidArgs), ValidArgs: []string{"starter", "refunds", "coding"},
 		RunE: func(_ *cobra.Command, args []string) error {
 			text, err := templates.ReadFile("templates/starter.yaml")
 			next := `rein run "What is in stock?"`
+			usual := usualPaths[1]
 			if slices.Contains(args, "refunds") {
 				text, next = []byte(refunds.Manifest), "rein lint"
+			} else if slices.Contains(args, "coding") {
+				text, err = templates.ReadFile("templates/coding.yaml")
+				usual, next = usualPaths[0], `set its paths and gates, then rein run --model PROVIDER/NAME "Fix ..."`
 			}
+			file = cmp.Or(file, usual)
 			if err == nil {
 				err = create(file, text)
 			}
@@ -146,7 +152,7 @@ func (a *app) init() *cobra.Command {
 			return a.print(map[string]string{"file": file}, func() { show.Printf(a.out, "Wrote %s. Next: %s\n", file, next) })
 		},
 	}
-	cmd.Flags().StringVarP(&file, "file", "f", "harness.yaml", "the file to write")
+	cmd.Flags().StringVarP(&file, "file", "f", "", "the file to write (default harness.yaml, and .agent/harness.yaml for coding)")
 	return cmd
 }
 

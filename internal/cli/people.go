@@ -52,7 +52,7 @@ func (a *app) cancel() *cobra.Command {
 func (a *app) resume() *cobra.Command {
 	var body api.Resume
 	var duration time.Duration
-	cmd := a.steer("resume", "TASK", "Continue an escalated task, with a note or a larger budget", 1, func([]string) any {
+	cmd := a.steer("resume", "TASK", "Continue an interrupted task, or an escalated one with a note or a larger budget", 1, func([]string) any {
 		body.MaxDurationMS = duration.Milliseconds()
 		return body
 	})

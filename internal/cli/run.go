@@ -2,15 +2,21 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"math"
+	"net/http"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rein-harness/rein/internal/api"
+	"github.com/rein-harness/rein/internal/client"
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/manifest"
+	"github.com/rein-harness/rein/internal/show"
+	"github.com/rein-harness/rein/internal/task"
 )
 
 // localUser is whose task `rein run` opens, unless told otherwise.
@@ -34,6 +40,7 @@ func (a *app) run() *cobra.Command {
 				}
 				ask.Agent = agent.Name
 			}
+			began, named := time.Now(), ask.ID != ""
 			ask.Input, ask.ID = strings.Join(args, " "), cmp.Or(ask.ID, event.NewID("tsk_"))
 			if err := ask.Check(); err != nil {
 				return err
@@ -54,6 +61,12 @@ func (a *app) run() *cobra.Command {
 					} else if err != nil {
 						return err
 					}
+					if s.hosted && !named {
+						if view := interrupted(ctx, s.Acting(as), applied, ask, began); view != nil {
+							show.Printf(a.err, "  continue  %s, which had the same request and was interrupted\n", show.Line(view.ID))
+							return a.watch(ctx, s, view)
+						}
+					}
 				}
 				view, err := s.Acting(as).Submit(ctx, ask)
 				if err != nil {
@@ -73,4 +86,25 @@ func (a *app) run() *cobra.Command {
 	flags.StringArrayVar(&as.Roles, "role", nil, "a role of that user; repeat for more")
 	cmd.MarkFlagsMutuallyExclusive("agent", "file")
 	return cmd
+}
+
+// interrupted returns the task that an earlier command left unfinished in this workspace with this very request, or nil.
+// A new one would wait for it to finish, and then do the same work again.
+func interrupted(ctx context.Context, c client.Client, on api.Applied, ask api.Submission, began time.Time) *task.View {
+	if on.Workspace == "" {
+		return nil
+	}
+	recent, _ := client.Call[[]task.Summary](ctx, c, http.MethodGet, "/v1/tasks?limit=1000", nil) // submitting reports a failure
+	for _, t := range recent {
+		// It has been going on since the services started, and may have ended already.
+		unfinished := t.Created.Before(began) && (!t.Status.Ended() || t.Updated.After(began))
+		mine := t.User == c.As.User && t.Tenant == cmp.Or(c.As.Tenant, api.LocalTenant) && t.Conversation == ask.Conversation
+		if !unfinished || !mine || t.Workspace != on.Workspace || t.AgentVersion != on.Version {
+			continue
+		}
+		if events, _ := c.Events(ctx, t.ID); len(events) > 0 && task.Replay(events[:1]).Input == ask.Input {
+			return &task.View{Summary: t}
+		}
+	}
+	return nil
 }

@@ -40,11 +40,13 @@ type watcher struct {
 func (a *app) watch(ctx context.Context, s *session, view *task.View) error {
 	w := &watcher{app: a, s: s, owner: event.Principal{Tenant: view.Tenant, User: view.User}, id: view.ID, steps: show.Steps{W: a.err}}
 	w.attended = term.IsTerminal(int(os.Stdin.Fd()))
-	if ahead := w.behind(ctx, view); ahead != "" {
-		show.Printf(a.err, "  queued    behind %s, which waits for a person: see `rein approvals`\n", show.Line(ahead))
+	if ahead := w.behind(ctx, view); ahead != nil && ahead.Status == event.Held {
+		show.Printf(a.err, "  queued    behind %s, which waits for a person: see `rein approvals`\n", show.Line(ahead.ID))
 		if !w.attended {
 			return errors.Join(a.print(view, func() { show.Task(a.out, view) }), exit(exitWaiting))
 		}
+	} else if ahead != nil {
+		show.Printf(a.err, "  queued    behind %s, which is running\n", show.Line(ahead.ID))
 	}
 	view, err := w.follow(ctx)
 	if ctx.Err() != nil {
@@ -66,19 +68,22 @@ func (a *app) watch(ctx context.Context, s *session, view *task.View) error {
 	return exit(exitFailed)
 }
 
-// behind returns the waiting task, if any, that holds up the conversation of a task which has yet to start.
-func (w *watcher) behind(ctx context.Context, view *task.View) string {
-	if view.Conversation == "" || view.Status != event.Running {
-		return ""
+// behind returns the earlier task, if any, that has the conversation or the workspace of a task which has yet to start.
+func (w *watcher) behind(ctx context.Context, view *task.View) *task.Summary {
+	if view.Conversation == "" && view.Workspace == "" || view.Status != event.Running {
+		return nil
 	}
-	query := url.Values{"status": {string(event.Held)}, "tenant": {view.Tenant}, "limit": {"1000"}}
-	waiting, _ := client.Call[[]task.Summary](ctx, w.s.Acting(w.owner), http.MethodGet, "/v1/tasks?"+query.Encode(), nil) // follow reports a failure
-	for _, other := range waiting {
-		if other.ID != view.ID && other.User == view.User && other.Conversation == view.Conversation {
-			return other.ID
+	for _, status := range []event.Status{event.Held, event.Running} {
+		query := url.Values{"status": {string(status)}, "tenant": {view.Tenant}, "limit": {"1000"}}
+		open, _ := client.Call[[]task.Summary](ctx, w.s.Acting(w.owner), http.MethodGet, "/v1/tasks?"+query.Encode(), nil) // follow reports a failure
+		for _, other := range open {
+			sameThread := view.Conversation != "" && other.User == view.User && other.Conversation == view.Conversation
+			if other.Created.Before(view.Created) && (sameThread || view.Workspace != "" && other.Workspace == view.Workspace) {
+				return &other
+			}
 		}
 	}
-	return ""
+	return nil
 }
 
 func (w *watcher) follow(ctx context.Context) (*task.View, error) {

@@ -1,0 +1,4 @@
+// Prices are in cents.
+export function discounted(cents, percent) {
+  return cents - percent;
+}
