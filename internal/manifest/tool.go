@@ -34,7 +34,8 @@ func (c *compiler) toolbox(root *node, imported []Imported) {
 	for _, p := range slices.Concat(c.builtins(n), c.imported(n.get("mcp"), imported)) {
 		var added *node
 		if i := slices.IndexFunc(own, func(item *node) bool { return item.key == p.node.key || slices.Contains(p.aliases, item.key) }); i >= 0 {
-			added, own = own[i], slices.Delete(own, i, i+1)
+			added = own[i]
+			own = slices.Delete(own, i, i+1)
 		}
 		d := c.declare(c.with(p, added))
 		if p.bind(d.Tool); d.Builtin != "" {
