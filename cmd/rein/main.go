@@ -6,9 +6,11 @@ import (
 
 	"github.com/rein-harness/rein/internal/cli"
 	"github.com/rein-harness/rein/internal/engine"
+	"github.com/rein-harness/rein/internal/sandbox"
 )
 
 func main() {
+	sandbox.RunChild()
 	engine.RunChild()
 	os.Exit(cli.Main(os.Args[1:]))
 }

@@ -1,0 +1,15 @@
+//go:build !linux
+
+package sandbox
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+)
+
+func child() int { return 1 }
+
+func (*job) confined(context.Context, string) (*Result, error) {
+	return nil, fmt.Errorf("no sandbox can be enforced on %s, so no command runs. Run Rein on Linux or macOS", runtime.GOOS)
+}

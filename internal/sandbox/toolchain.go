@@ -1,0 +1,203 @@
+package sandbox
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// toolchain is what a command may read outside the workspace. Its paths exist, and hold no link.
+type toolchain struct {
+	// read is read-only, and asked is the part that Spec.Read named.
+	read, asked []string
+	// stores hold downloaded dependencies. Their tools write there, so a command gets a copy.
+	stores []string
+	// masked are places inside the above that may hold credentials or other projects.
+	masked []string
+	// links are the links on the way to all of those, each with its target.
+	links map[string]string
+	// path is the command's PATH, and vars say where the tools' homes are.
+	path []string
+	vars map[string]string
+
+	job *job
+}
+
+func (j *job) findToolchain() *toolchain {
+	t := &toolchain{job: j, links: map[string]string{}, vars: goSettings(j.home)}
+	t.resolve(j.Root)
+	t.resolve(os.Getenv("HOME"))
+	for _, pattern := range systemPaths {
+		t.add(&t.read, glob("/", pattern)...)
+	}
+	for _, prefix := range systemPrefixes {
+		t.mask(prefix, systemMasks)
+	}
+	for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		if filepath.IsAbs(dir) && !slices.Contains(t.path, dir) {
+			t.path = append(t.path, dir)
+			t.addPrograms(dir)
+		}
+	}
+	for _, name := range programs {
+		if program := t.lookPath(name); program != "" {
+			t.add(&t.read, program)
+			t.addInstallation(filepath.Dir(filepath.Dir(t.resolve(program))))
+		}
+	}
+	for _, name := range installationVars {
+		t.addInstallation(t.resolve(os.Getenv(name)))
+	}
+	t.addHomes()
+	for _, name := range trustVars {
+		t.add(&t.read, filepath.SplitList(os.Getenv(name))...)
+	}
+	for _, path := range j.Read {
+		if real := t.resolve(path); real != "" && !j.isSecret(real) {
+			t.asked = append(t.asked, real)
+		}
+	}
+	return t
+}
+
+// lookPath finds a program on PATH, but never in the workspace.
+func (t *toolchain) lookPath(name string) string {
+	for _, dir := range t.path {
+		program := filepath.Join(dir, name)
+		if executable(program) && t.resolve(program) != "" {
+			return program
+		}
+	}
+	return ""
+}
+
+func executable(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
+}
+
+// addPrograms adds a folder of PATH. One that is itself a project is left out.
+func (t *toolchain) addPrograms(dir string) {
+	if real := t.resolve(dir); real != "" && len(glob(real, ".git")) == 0 {
+		t.add(&t.read, real)
+		t.addInstallation(filepath.Dir(real))
+	}
+}
+
+// addInstallation adds the parts of prefix that a toolchain needs, if it holds one.
+func (t *toolchain) addInstallation(prefix string) {
+	if !filepath.IsAbs(prefix) || t.tooWide(prefix) {
+		return
+	}
+	if !t.shows(prefix) {
+		for _, kind := range installations {
+			if len(glob(prefix, kind.mark)) > 0 {
+				t.add(&t.read, glob(prefix, kind.parts)...)
+			}
+		}
+	}
+	t.mask(prefix, installationMasks)
+}
+
+func (t *toolchain) addHomes() {
+	for _, h := range homes {
+		dir := os.Getenv(h.variable)
+		if set := t.vars[h.variable]; set != "" {
+			dir = set
+		}
+		if dir == "" && t.job.home != "" {
+			dir = filepath.Join(t.job.home, h.usual)
+		}
+		// GOPATH is a list, of which the first holds the downloads.
+		dir, _, _ = strings.Cut(dir, string(filepath.ListSeparator))
+		if _, err := os.Stat(dir); err != nil || !filepath.IsAbs(dir) {
+			continue
+		}
+		if h.variable != "" && t.vars[h.variable] == "" {
+			t.vars[h.variable] = dir
+		}
+		t.add(&t.read, glob(dir, h.read)...)
+		t.add(&t.stores, glob(dir, h.stores)...)
+		t.mask(dir, h.masked)
+	}
+}
+
+func (t *toolchain) add(list *[]string, paths ...string) {
+	for _, path := range paths {
+		real := t.resolve(path)
+		if real == "" || t.tooWide(real) || t.job.isSecret(real) || slices.Contains(*list, real) {
+			continue
+		}
+		// A store needs a mount of its own even where it can be read already.
+		if list == &t.stores || !t.shows(real) {
+			*list = append(*list, real)
+		}
+	}
+}
+
+func (t *toolchain) mask(dir, patterns string) {
+	for _, path := range glob(dir, patterns) {
+		if real := t.resolve(path); real != "" && !slices.Contains(t.masked, real) {
+			t.masked = append(t.masked, real)
+		}
+	}
+}
+
+// shows reports whether path can be read already.
+func (t *toolchain) shows(path string) bool {
+	above := func(dir string) bool { return within(dir, path) }
+	return slices.ContainsFunc(t.read, above) && !slices.ContainsFunc(t.masked, above)
+}
+
+// tooWide reports whether dir holds more than a toolchain: the user's home, the workspace's neighbours, or sockets.
+func (t *toolchain) tooWide(dir string) bool {
+	if slices.Contains(systemPaths, dir) {
+		return false
+	}
+	return within(dir, t.job.home) || within(dir, t.job.root) || slices.Contains(sharedFolders, dir) ||
+		within("/run", dir) || within("/proc", dir) || within("/dev", dir)
+}
+
+// resolve returns path with no link in it, and notes the links on the way. It returns ""
+// for what does not exist, and for what leads into the workspace, where an agent makes the links.
+func (t *toolchain) resolve(path string) string {
+	if !filepath.IsAbs(path) {
+		return ""
+	}
+	const maxLinks = 40
+	real, rest := "/", strings.Split(path, "/")
+	for followed := 0; len(rest) > 0; {
+		next := filepath.Join(real, rest[0])
+		rest = rest[1:]
+		info, err := os.Lstat(next)
+		if err != nil || within(t.job.root, next) {
+			return ""
+		}
+		if info.Mode().Type() != os.ModeSymlink {
+			real = next
+			continue
+		}
+		target, err := os.Readlink(next)
+		if followed++; err != nil || followed > maxLinks {
+			return ""
+		}
+		t.links[next] = target
+		if filepath.IsAbs(target) {
+			real = "/"
+		}
+		rest = append(strings.Split(target, "/"), rest...)
+	}
+	return real
+}
+
+var literal = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
+
+// glob returns what exists in dir of some patterns, which spaces separate.
+func glob(dir, patterns string) (found []string) {
+	for pattern := range strings.FieldsSeq(patterns) {
+		matches, _ := filepath.Glob(filepath.Join(literal.Replace(dir), pattern))
+		found = append(found, matches...)
+	}
+	return found
+}

@@ -1,0 +1,137 @@
+package sandbox
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io/fs"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// limits bound one command.
+type limits struct {
+	memory uint64
+	// threads counts those of every process.
+	threads int
+	// disk and files bound what it writes to the workspace and to caches.
+	disk  int64
+	files int
+	// output bounds all that it prints, and stdout what SplitOutput keeps.
+	output, stdout int
+}
+
+var defaultLimits = limits{memory: 8 << 30, threads: 4096, disk: 16 << 30, files: 1_000_000, output: 256 << 20, stdout: 32 << 20}
+
+// killed is the cause with which a watch ends a command.
+type killed string
+
+func (k killed) Error() string { return "killed: " + string(k) }
+
+// watch follows one command, and ends ctx when the command passes a limit.
+type watch struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	output excerpt
+	stdout whole
+}
+
+func (j *job) newWatch(ctx context.Context) *watch {
+	w := &watch{}
+	w.ctx, w.cancel = context.WithCancelCause(ctx)
+	full := func() { w.cancel(killed(KilledOutput)) }
+	w.output = excerpt{limit: j.limits.output, full: full}
+	w.stdout = whole{limit: j.limits.stdout, full: full}
+	return w
+}
+
+// connect gives cmd its input, and takes its output.
+func (w *watch) connect(cmd *exec.Cmd, spec *Spec) {
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(spec.Stdin), &w.output, &w.output
+	if spec.SplitOutput {
+		cmd.Stdout = &w.stdout
+	}
+}
+
+// poll calls passed, which names the limit passed if any, until the watch ends.
+// It rests longer after a slow call, so that it takes a small share of one core.
+func (w *watch) poll(every time.Duration, passed func() string) {
+	for rest := every; ; {
+		select {
+		case <-w.ctx.Done():
+			return
+		case <-time.After(rest):
+		}
+		began := time.Now()
+		if why := passed(); why != "" {
+			w.cancel(killed(why))
+		}
+		rest = max(every, min(10*time.Since(began), 20*every))
+	}
+}
+
+// serve answers the command's requests to its proxy, until the watch ends.
+func (w *watch) serve(listener net.Listener, proxy http.Handler) {
+	server := &http.Server{
+		Handler: proxy, ReadHeaderTimeout: time.Minute,
+		BaseContext: func(net.Listener) context.Context { return w.ctx },
+	}
+	context.AfterFunc(w.ctx, func() { _ = server.Close() })
+	_ = server.Serve(listener)
+}
+
+// result ends the watch. The command has ended, and so has its output.
+func (w *watch) result(state *os.ProcessState, began time.Time) *Result {
+	status, _ := state.Sys().(syscall.WaitStatus)
+	result := &Result{ExitCode: exitCode(status), Output: w.output.String(), Stdout: w.stdout.data, Began: began}
+	var why killed
+	switch cause := context.Cause(w.ctx); {
+	case errors.As(cause, &why):
+		result.kill(string(why))
+	case cause == nil || !status.Signaled():
+	case errors.Is(w.ctx.Err(), context.DeadlineExceeded):
+		result.kill(KilledTime)
+	default:
+		result.kill(KilledStopped)
+	}
+	w.cancel(nil)
+	return result
+}
+
+// kill records why a command was killed. It then has failed, even if it was quick enough to exit with 0.
+func (r *Result) kill(why string) { r.Killed, r.ExitCode = why, 128+int(syscall.SIGKILL) }
+
+func exitCode(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
+}
+
+// overfills reports whether what is below dir, and more bytes besides, pass the limits.
+// A hole in a file counts, since whoever copies the file fills it.
+func (l limits) overfills(dir string, more int64) bool {
+	size, files := more, 0
+	over := func() bool { return size > l.disk || files > l.files }
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return nil //nolint:nilerr // the command is changing the tree
+		}
+		files++
+		if info, err := entry.Info(); err == nil {
+			size += max(info.Size(), blocks(info))
+		}
+		if over() {
+			return filepath.SkipAll
+		}
+		return nil
+	})
+	return over()
+}
+
+func blocks(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Blocks * 512 }
