@@ -2,15 +2,11 @@
 package client
 
 import (
-	"bufio"
-	"bytes"
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -19,16 +15,11 @@ import (
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/manifest"
 	"github.com/rein-harness/rein/internal/task"
+	"github.com/rein-harness/rein/internal/wire"
 )
 
-var transport = func() *http.Transport {
-	t := http.DefaultTransport.(*http.Transport).Clone()
-	t.MaxIdleConns, t.MaxIdleConnsPerHost = 1024, 1024
-	return t
-}()
-
 // ErrUnreachable marks a request that got no answer.
-var ErrUnreachable = errors.New("cannot reach Rein")
+var ErrUnreachable = wire.ErrUnreachable
 
 // Client is one credential at one server. A refusal comes back as an *api.Problem.
 type Client struct {
@@ -51,32 +42,7 @@ func (c Client) send(ctx context.Context, method, path string, body any, header 
 			return nil, err
 		}
 	}
-	req, err := http.NewRequestWithContext(ctx, method, strings.TrimSuffix(c.URL, "/")+path, bytes.NewReader(payload))
-	if err != nil {
-		return nil, err
-	}
-	req.Header = header
-	header.Set("Authorization", "Bearer "+c.Token)
-	header.Set("Content-Type", "application/json")
-	for name, value := range map[string]string{api.HeaderTenant: c.As.Tenant, api.HeaderUser: c.As.User} {
-		if value != "" {
-			header.Set(name, value)
-		}
-	}
-	header[api.HeaderRole] = c.As.Roles
-	resp, err := transport.RoundTrip(req)
-	if err != nil {
-		return nil, fmt.Errorf("%w at %s: %w", ErrUnreachable, req.URL.Host, err)
-	}
-	if resp.StatusCode/100 == 2 {
-		return resp, nil
-	}
-	defer func() { _ = resp.Body.Close() }()
-	var problem api.Problem
-	if json.UnmarshalRead(resp.Body, &problem) != nil || problem.Code == "" {
-		return nil, fmt.Errorf("%s answered %s, and not as Rein does", req.URL.Host, resp.Status)
-	}
-	return nil, &problem
+	return wire.Line{URL: c.URL, Token: c.Token, As: c.As}.Send(ctx, method, path, payload, header)
 }
 
 // Call makes a request with a JSON body, which may be nil, and decodes the answer.
@@ -140,26 +106,19 @@ func (c Client) Events(ctx context.Context, id string) ([]*event.Event, error) {
 // Follow passes a task's events after the one named to each, as they happen, until each returns
 // false or the stream ends.
 func (c Client) Follow(ctx context.Context, id, after string, each func(*event.Event) bool) error {
-	resp, err := c.send(ctx, http.MethodGet, taskPath(id)+"/events", nil, http.Header{"Accept": {"text/event-stream"}, "Last-Event-Id": {after}})
+	resp, err := c.send(ctx, http.MethodGet, taskPath(id)+"/events", nil, wire.StreamHeader(after))
 	if err != nil {
 		return err
 	}
 	defer func() { _ = resp.Body.Close() }()
-	for lines := bufio.NewReader(resp.Body); ; {
-		line, err := lines.ReadBytes('\n')
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
+	var malformed error
+	err = wire.ReadStream(resp.Body, func(data []byte) bool {
+		var e event.Event
+		if malformed = json.Unmarshal(data, &e); malformed != nil {
+			return false
 		}
-		if data, ok := bytes.CutPrefix(line, []byte("data: ")); ok {
-			var e event.Event
-			if err := json.Unmarshal(data, &e); err != nil {
-				return err
-			}
-			if e.Open(event.WriterOf(e.Source)); !each(&e) {
-				return nil
-			}
-		}
-	}
+		e.Open(event.WriterOf(e.Source))
+		return each(&e)
+	})
+	return cmp.Or(err, malformed)
 }
