@@ -56,7 +56,7 @@ func (s source) load(ctx context.Context) (manifest.Bundle, *manifest.Agent, err
 	bundle, err := manifest.Read(s.file)
 	var agent *manifest.Agent
 	if bundle.Model = s.model; err == nil {
-		err = importTools(ctx, &bundle)
+		err = s.importTools(ctx, &bundle)
 	}
 	if err == nil {
 		agent, err = manifest.Compile(bundle)

@@ -25,7 +25,7 @@ var sections = map[string]section{
 	"turn_policy": policyKeys, "tools": toolsKeys, "tool": toolKeys, "lookup": lookupKeys,
 	"reconcile": reconcileKeys, "check": checkKeys, "http": httpKeys, "rate": rateKeys,
 	"concurrency": concurrencyKeys, "rule": ruleKeys, "answer": answerKeys, "limit": limitKeys, "webhook": webhookKeys,
-	"scope": scopeKeys, "gate": gateKeys, "sandbox": sandboxKeys, "observability": observabilityKeys,
+	"scope": scopeKeys, "gate": gateKeys, "sandbox": sandboxKeys, "observability": observabilityKeys, "server": serverKeys,
 }
 
 func TestTheSchemaHasTheLoadersKeys(t *testing.T) {

@@ -55,10 +55,21 @@ func (c *compiler) facts(d *definition) {
 
 // resultOf gives the shape of what a lookup returns.
 func (c *compiler) resultOf(lookup *node) *expr.Shape {
-	if tool := lookup.get("tool"); tool != nil && c.byName[tool.text] != nil {
-		return c.byName[tool.text].result
+	if d := c.known(lookup.get("tool")); d != nil {
+		return d.result
 	}
 	return &expr.Shape{}
+}
+
+// known is defined without the complaints.
+func (c *compiler) known(n *node) *definition {
+	if n == nil {
+		return nil
+	}
+	if tools := c.aliases[n.text]; len(tools) == 1 {
+		return tools[0]
+	}
+	return c.byName[n.text]
 }
 
 func (c *compiler) lookup(n *node, scope expr.Scope) Lookup {
@@ -100,8 +111,8 @@ func (c *compiler) refuseToolCycles() {
 	_, cycle := dependencyOrder(names, func(name string) []string {
 		var needed []string
 		for _, n := range c.byName[name].needs {
-			if n != nil && c.byName[n.text] != nil {
-				needed = append(needed, n.text)
+			if d := c.known(n); d != nil {
+				needed = append(needed, d.Name)
 			}
 		}
 		return needed

@@ -4,7 +4,10 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
+
+	"go.yaml.in/yaml/v3"
 
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/expr"
@@ -30,23 +33,27 @@ func (c *compiler) toolbox(root *node, imported []Imported) {
 	c.mapping(n, toolsKeys)
 	c.online = root.get("sandbox").get("network").isList()
 	// Tools refer to one another, so all are declared before any is completed.
-	own := slices.Clone(c.entries(n.get("define")))
-	for _, p := range slices.Concat(c.builtins(n), c.imported(n.get("mcp"), imported)) {
-		var added *node
-		if i := slices.IndexFunc(own, func(item *node) bool { return item.key == p.node.key || slices.Contains(p.aliases, item.key) }); i >= 0 {
-			added = own[i]
-			own = slices.Delete(own, i, i+1)
+	own := n.get("define")
+	for _, p := range slices.Concat(c.builtins(n), c.imported(n, imported)) {
+		for _, name := range append(p.aliases, p.node.key) { // the most general comes first, and yields
+			p.node = c.with(p, own.get(name))
 		}
-		d := c.declare(c.with(p, added))
+		d := c.declare(p.node)
 		if p.bind(d.Tool); d.Builtin != "" {
-			c.fitBuiltin(d, added)
+			c.fitBuiltin(d, own.get(d.Name))
 		}
 		for _, alias := range p.aliases {
 			c.aliases[alias] = append(c.aliases[alias], d)
 		}
 	}
-	for _, item := range own {
-		c.declare(item)
+	for _, item := range c.entries(own) {
+		switch {
+		case c.byName[item.key] != nil || c.aliases[item.key] != nil:
+		case strings.Contains(item.key, ".") && len(c.agent.Servers) > 0:
+			c.named(&node{kind: yaml.ScalarNode, text: item.key, path: item.path, line: item.line}) // says that there is none
+		default:
+			c.declare(item)
+		}
 	}
 	denied := map[string]bool{}
 	for _, item := range c.list(n.get("deny")) {

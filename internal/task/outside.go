@@ -42,7 +42,7 @@ type Outcome struct {
 	Action string `json:"action"`
 	Tool   string `json:"tool"`
 	Telling
-	// Rule is what denied or held it.
+	// Rule is what denied or held it, or else the reason code of its outcome.
 	Rule string `json:"rule,omitempty"`
 	// Confirm says that the agent may run its own tool only if its user agrees.
 	Confirm  bool      `json:"confirm,omitzero"`
@@ -63,6 +63,11 @@ func SplitHandle(handle string) (task, action string) {
 // Pending reports whether asking again may give another answer without the agent doing anything.
 func (o *Outcome) Pending() bool { return o.Status == StatusRunning || o.Status == StatusWaiting }
 
+// Succeeded reports whether what the action asked for has been done, now or before.
+func (o *Outcome) Succeeded() bool {
+	return o.Status == event.OK || o.Status == event.Duplicate && o.Rule != event.CodeOtherArguments
+}
+
 // Find returns the action with that id, open or closed, or nil.
 func (t *Task) Find(id string) *Action {
 	for _, a := range slices.Backward(t.Done) {
@@ -80,7 +85,7 @@ func (t *Task) Outcome(a *Action) *Outcome {
 	case a.Phase == Closed || a.Phase == InDoubt && t.End != nil:
 		if o.Telling = a.Telling(); a.Outcome == nil {
 			o.Rule = a.Decision.Rule
-		} else if !a.Withheld() {
+		} else if o.Rule = a.Outcome.Code; !a.Withheld() {
 			o.Stored = a.Outcome.Stored
 		}
 	case a.Phase == Held:
