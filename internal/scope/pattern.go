@@ -3,6 +3,7 @@ package scope
 import (
 	"errors"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -16,6 +17,8 @@ import (
 // CheckPattern returns the problem with a pattern of paths, or nil.
 func CheckPattern(pattern string) error {
 	switch {
+	case pattern == "":
+		return errors.New("the pattern is empty")
 	case strings.HasPrefix(pattern, "/") || strings.HasPrefix(pattern, "~") || slices.Contains(strings.Split(pattern, "/"), ".."):
 		return errors.New(`a pattern stays inside the workspace, and is written from its root, as in "src/**"`)
 	case strings.HasPrefix(pattern, "!"):
@@ -33,41 +36,110 @@ func backslashSeparates(pattern string) bool {
 	return strings.Contains(strings.NewReplacer(`\[`, "", `\]`, "", `\{`, "", `\}`, "").Replace(pattern), `\`)
 }
 
-// patterns match a path if they match it or a folder above it.
-type patterns struct {
-	// rooted ones match from the workspace's root, and names match a last component at any depth.
-	rooted, names []string
+// grant is patterns that permit. They match from the root, in the letter case given.
+type grant []string
+
+// newGrant lets a pattern that names a folder stand for all that is in it. One that ends in a
+// wildcard does not, or "src/*.go" would admit "src/a.go/run.sh".
+func newGrant(written []string) (g grant) {
+	for _, pattern := range written {
+		clean := tidy(norm.NFC.String(pattern))
+		if last := escapes.ReplaceAllString(path.Base(clean), ""); strings.HasSuffix(pattern, "/") && last != "**" {
+			clean += "/*/**"
+		} else if !strings.ContainsAny(last, "*?") {
+			clean += "/**"
+		}
+		g = append(g, clean)
+	}
+	return g
 }
 
-func rooted(written []string, spell func(string) string) patterns {
-	var p patterns
-	for _, pattern := range written {
-		if pattern = path.Clean(spell(pattern)); pattern == "." {
-			pattern = "**"
-		}
-		p.rooted = append(p.rooted, pattern)
+var escapes = regexp.MustCompile(`\\.`)
+
+func tidy(pattern string) string {
+	if pattern = path.Clean(pattern); pattern == "." {
+		return "**"
 	}
-	return p
+	return pattern
+}
+
+func (g grant) match(name string) bool { return name != "." && matchAny(g, norm.NFC.String(name)) }
+
+// reach reports whether something below a folder could match.
+func (g grant) reach(folder string) bool {
+	steps := strings.Split(norm.NFC.String(folder), "/")
+	return slices.ContainsFunc(g, func(pattern string) bool {
+		parts := strings.Split(pattern, "/")
+		for i, step := range steps {
+			// An alternative that spans folders cannot be followed step by step.
+			if bare := escapes.ReplaceAllString(parts[i], ""); strings.Contains(bare, "**") || strings.Count(bare, "{") != strings.Count(bare, "}") {
+				return true
+			}
+			if i == len(parts)-1 || !doublestar.MatchUnvalidated(parts[i], step) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// ban is patterns that forbid. They match a path or a folder above it, in any spelling.
+type ban struct {
+	// Folding can undo a match of "?" or "[^a-z]", so patterns with those are tried as written too.
+	folded, exact patterns
+}
+
+// patterns that are rooted match from the workspace's root, and names match a last component at any depth.
+type patterns struct{ rooted, names []string }
+
+func (b *ban) add(pattern string, asName bool) {
+	if b.folded.add(Fold(pattern), asName); strings.ContainsAny(pattern, "?[") {
+		b.exact.add(pattern, asName)
+	}
+}
+
+func (p *patterns) add(pattern string, asName bool) {
+	if asName {
+		p.names = append(p.names, pattern)
+	} else {
+		p.rooted = append(p.rooted, tidy(pattern))
+	}
+}
+
+func rooted(written []string) (b ban) {
+	for _, pattern := range written {
+		b.add(pattern, false)
+	}
+	return b
 }
 
 // anywhere reads patterns as .gitignore does: one with no folder in it matches at any depth.
-func anywhere(written []string) patterns {
-	var names, rest []string
+func anywhere(written []string) (b ban) {
 	for _, pattern := range written {
 		if name := strings.TrimPrefix(strings.TrimSuffix(pattern, "/"), "**/"); strings.Contains(name, "/") || name == "." {
-			rest = append(rest, pattern)
+			b.add(pattern, false)
 		} else {
-			names = append(names, fold(name))
+			b.add(name, true)
 		}
 	}
-	p := rooted(rest, fold)
-	p.names = names
-	return p
+	return b
+}
+
+func (b ban) match(name string) bool { return b.folded.match(Fold(name)) || b.exact.match(name) }
+
+func (b ban) matchItself(name string) bool {
+	if b.folded.rooted == nil && b.folded.names == nil {
+		return false
+	}
+	return b.folded.matchItself(Fold(name)) || b.exact.matchItself(name)
 }
 
 func (p patterns) match(name string) bool {
-	for ; name != "."; name = path.Dir(name) {
-		if p.matchItself(name) {
+	if name == "." {
+		return false
+	}
+	for end := len(name); end > 0; end = strings.LastIndexByte(name[:end], '/') {
+		if p.matchItself(name[:end]) {
 			return true
 		}
 	}
@@ -75,27 +147,11 @@ func (p patterns) match(name string) bool {
 }
 
 func (p patterns) matchItself(name string) bool {
-	base := name[strings.LastIndexByte(name, '/')+1:]
-	return slices.ContainsFunc(p.names, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, base) }) ||
-		slices.ContainsFunc(p.rooted, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, name) })
+	return matchAny(p.names, name[strings.LastIndexByte(name, '/')+1:]) || matchAny(p.rooted, name)
 }
 
-// reach reports whether a rooted pattern could match something below a folder.
-func (p patterns) reach(folder string) bool {
-	steps := strings.Split(folder, "/")
-	return slices.ContainsFunc(p.rooted, func(pattern string) bool {
-		parts := strings.Split(pattern, "/")
-		for i, step := range steps {
-			// An alternative that spans folders cannot be followed step by step.
-			if i == len(parts) || parts[i] == "**" || strings.Count(parts[i], "{") != strings.Count(parts[i], "}") {
-				return true
-			}
-			if !doublestar.MatchUnvalidated(parts[i], step) {
-				return false
-			}
-		}
-		return true
-	})
+func matchAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, name) })
 }
 
 var metacharacters = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)
@@ -108,9 +164,9 @@ func literally(paths []string) []string {
 	return escaped
 }
 
-// fold gives one spelling to the names that some file system takes for the same: macOS ignores
+// Fold gives one spelling to the names that some file system takes for the same: macOS ignores
 // letter case, the composition of accents and, on HFS+, invisible characters.
-func fold(name string) string {
+func Fold(name string) string {
 	if !strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		return strings.ToLower(name)
 	}

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-
-	"golang.org/x/text/unicode/norm"
 )
 
 // maxPathBytes is PATH_MAX on Linux.
@@ -30,20 +28,20 @@ type Rules struct {
 
 // Scope is compiled rules. Its methods take paths from Clean, and are safe for concurrent use.
 type Scope struct {
-	rules Rules
-	// What grants matches exactly, and what forbids matches in any spelling.
-	writable, readable             patterns
-	denied, frozen, protected, git patterns
+	rules                                  Rules
+	writable, readable                     grant
+	denied, hidden, frozen, protected, git ban
 }
 
 // New compiles rules. protected and hidden are paths: what may not be written, and what may not even be read.
 func New(r Rules, protected, hidden []string) *Scope {
 	return &Scope{
 		rules:     r,
-		writable:  rooted(r.Allowed, norm.NFC.String),
-		readable:  rooted(slices.Concat(r.Allowed, r.ReadOnly, literally(r.Guides)), norm.NFC.String),
-		denied:    anywhere(slices.Concat(r.Denied, literally(hidden))),
-		frozen:    rooted(r.ReadOnly, fold),
+		writable:  newGrant(r.Allowed),
+		readable:  newGrant(slices.Concat(r.Allowed, r.ReadOnly, literally(r.Guides))),
+		denied:    anywhere(r.Denied),
+		hidden:    rooted(literally(hidden)),
+		frozen:    rooted(r.ReadOnly),
 		protected: anywhere(slices.Concat(harness, literally(r.Guides), literally(protected))),
 		git:       anywhere([]string{".git"}),
 	}
@@ -74,25 +72,34 @@ func Clean(root, name string) (string, error) {
 }
 
 // Denied reports whether a path, or a folder above it, is kept from the agent and its commands.
-func (s *Scope) Denied(name string) bool { return s.denied.match(fold(name)) }
+func (s *Scope) Denied(name string) bool { return s.denied.match(name) || s.hidden.match(name) }
 
 // DeniedItself is Denied for a walk, which has already asked about the folders above.
-func (s *Scope) DeniedItself(name string) bool { return s.denied.matchItself(fold(name)) }
+func (s *Scope) DeniedItself(name string) bool {
+	return s.denied.matchItself(name) || s.hidden.matchItself(name)
+}
 
 // Protected reports whether a path may never be written, even where git ignores it.
-func (s *Scope) Protected(name string) bool {
-	folded := fold(name)
-	return s.protected.match(folded) || s.frozen.match(folded)
+func (s *Scope) Protected(name string) bool { return s.protected.match(name) || s.frozen.match(name) }
+
+func (s *Scope) denial(name string) error {
+	switch {
+	case s.denied.match(name):
+		return fmt.Errorf("%s is in deny_paths", name)
+	case s.hidden.match(name):
+		return fmt.Errorf("%s is Rein's own", name)
+	}
+	return nil
 }
 
 // Read returns why a file may not be read, or nil.
 func (s *Scope) Read(name string) error {
-	switch {
-	case s.Denied(name):
-		return fmt.Errorf("%s is in deny_paths", name)
-	case s.git.match(fold(name)):
+	switch err := s.denial(name); {
+	case err != nil:
+		return err
+	case s.git.match(name):
 		return fmt.Errorf("%s is git's own", name)
-	case name == "." || !s.readable.match(norm.NFC.String(name)):
+	case !s.readable.match(name):
 		return fmt.Errorf("%s is outside the paths that may be read: %s", name, list(slices.Concat(s.rules.Allowed, s.rules.ReadOnly)))
 	}
 	return nil
@@ -100,7 +107,7 @@ func (s *Scope) Read(name string) error {
 
 // List returns why a folder may not be listed, or nil. It may be if something in it could be read.
 func (s *Scope) List(folder string) error {
-	if folder == "." || !s.Denied(folder) && !s.git.match(fold(folder)) && s.readable.reach(norm.NFC.String(folder)) {
+	if folder == "." || !s.Denied(folder) && !s.git.match(folder) && s.readable.reach(folder) {
 		return nil
 	}
 	return s.Read(folder)
@@ -108,17 +115,25 @@ func (s *Scope) List(folder string) error {
 
 // Write returns why a file may not be written or deleted, or nil.
 func (s *Scope) Write(name string) error {
-	switch folded := fold(name); {
-	case s.denied.match(folded):
-		return fmt.Errorf("%s is in deny_paths", name)
-	case s.protected.match(folded):
+	switch err := s.denial(name); {
+	case err != nil:
+		return err
+	case s.protected.match(name):
 		return fmt.Errorf("%s belongs to git, the guides or the harness, and can never be written", name)
-	case s.frozen.match(folded):
+	case s.frozen.match(name):
 		return fmt.Errorf("%s may only be read", name)
-	case name == "." || !s.writable.match(norm.NFC.String(name)):
+	case !s.writable.match(name):
 		return fmt.Errorf("%s is outside allowed_paths: %s", name, list(s.rules.Allowed))
 	}
 	return nil
+}
+
+// WriteFolder returns why an empty folder may not be made or removed, or nil. It may be if something in it could be written.
+func (s *Scope) WriteFolder(name string) error {
+	if name != "." && !s.Denied(name) && !s.Protected(name) && s.writable.reach(name) {
+		return nil
+	}
+	return s.Write(name)
 }
 
 // Count returns why a task may not leave that many files changed, or nil.
