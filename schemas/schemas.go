@@ -1,4 +1,5 @@
-// Package schemas holds the JSON Schemas of the events in Rein's log, and checks events against them.
+// Package schemas holds the schemas of the events in Rein's log and the descriptions of its two edges,
+// and checks values against them.
 package schemas
 
 import (
@@ -11,15 +12,62 @@ import (
 	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"go.yaml.in/yaml/v3"
 )
 
-// Events holds events/TYPE.json for each type of event, and events/definitions.json, which they share.
+// files holds events/TYPE.json for each type of event, events/definitions.json, which they share, and the two descriptions.
 //
-//go:embed events/*.json
-var Events embed.FS
+//go:embed events/*.json openapi.yaml asyncapi.yaml
+var files embed.FS
 
 // base only lets the files refer to each other. Nothing is fetched.
 const base = "rein:///"
+
+// Read decodes one of the files. YAML reads JSON too.
+func Read(file string, into any) error {
+	content, err := files.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	return yaml.Unmarshal(content, into)
+}
+
+type loader struct{}
+
+func (loader) Load(url string) (document any, err error) {
+	err = Read(strings.TrimPrefix(url, base), &document)
+	return document, err
+}
+
+var (
+	compiling sync.Mutex
+	compiler  = sync.OnceValue(func() *jsonschema.Compiler {
+		c := jsonschema.NewCompiler()
+		c.AssertFormat()
+		c.UseLoader(loader{})
+		return c
+	})
+)
+
+func compile(location string) (*jsonschema.Schema, error) {
+	compiling.Lock()
+	defer compiling.Unlock()
+	return compiler().Compile(base + location)
+}
+
+// Validate checks JSON against the schema at a place such as openapi.yaml#/components/schemas/Task.
+// The error can quote the values.
+func Validate(location string, encoded []byte) error {
+	schema, err := compile(location)
+	if err != nil {
+		return err
+	}
+	instance, err := jsonschema.UnmarshalJSON(bytes.NewReader(encoded))
+	if err != nil {
+		return fmt.Errorf("it is not JSON: %w", err)
+	}
+	return schema.Validate(instance)
+}
 
 // ValidateEvent checks one event of the log, in the structured JSON format, against the schema of its type.
 // The error can quote the event's values.
@@ -42,36 +90,15 @@ func ValidateEvent(encoded []byte) error {
 }
 
 var compiled = sync.OnceValues(func() (map[string]*jsonschema.Schema, error) {
-	files, err := fs.Glob(Events, "events/*.json")
+	events, err := fs.Glob(files, "events/rein.*.json")
 	if err != nil {
 		return nil, err
 	}
-	compiler := jsonschema.NewCompiler()
-	compiler.AssertFormat()
-	for _, file := range files {
-		if err := add(compiler, file); err != nil {
-			return nil, fmt.Errorf("read %s: %w", file, err)
-		}
-	}
 	byType := map[string]*jsonschema.Schema{}
-	for _, file := range files {
-		if kind := strings.TrimSuffix(path.Base(file), ".json"); kind != "definitions" {
-			if byType[kind], err = compiler.Compile(base + file); err != nil {
-				return nil, err
-			}
+	for _, file := range events {
+		if byType[strings.TrimSuffix(path.Base(file), ".json")], err = compile(file); err != nil {
+			return nil, err
 		}
 	}
 	return byType, nil
 })
-
-func add(compiler *jsonschema.Compiler, file string) error {
-	content, err := Events.ReadFile(file)
-	if err != nil {
-		return err
-	}
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(content))
-	if err != nil {
-		return err
-	}
-	return compiler.AddResource(base+file, document)
-}

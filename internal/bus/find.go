@@ -197,25 +197,11 @@ func (c *Conn) Await(ctx context.Context, it *Found, patience <-chan struct{}, e
 
 // watch returns the task once enough is true of it, or nil if it has left the fold or patience has run out.
 func (f *follower) watch(key event.Key, patience <-chan struct{}, enough func(event.Status, int) bool) (it *Found, waiting bool) {
-	w := &watcher{done: make(chan struct{}), enough: func(t *task.Task) bool {
+	waiting = f.until(key, patience, func(t *task.Task) bool {
 		if t != nil && enough(t.Status, t.Events) {
 			it = found(t, f.partition)
 		}
-		return it != nil || t == nil || f.state.Tasks[key] == nil
-	}}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if w.enough(f.state.Tasks[key]) {
-		return it, true
-	}
-	f.watchers[key] = append(f.watchers[key], w)
-	f.mu.Unlock()
-	select {
-	case <-w.done:
-		waiting = true
-	case <-patience:
-	}
-	f.mu.Lock()
-	f.unwatch(key, func(other *watcher) bool { return other == w })
+		return it != nil
+	})
 	return it, waiting
 }

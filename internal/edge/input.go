@@ -31,6 +31,9 @@ func Parse(_ context.Context, header http.Header, body []byte) (id string, in *a
 	case event.ApprovalGiven:
 		in.Answer = &api.Answer{}
 		err = cmp.Or(decode(e, in.Answer), api.Blame("data", in.Answer.Check()))
+	case api.StateRequested:
+		in.State = true
+		_, err = about[nothing](e, &in.Key)
 	case api.CancelRequested:
 		in.Cancel, err = about[api.Cancel](e, &in.Key)
 	case api.ResumeRequested:
@@ -47,7 +50,7 @@ func Parse(_ context.Context, header http.Header, body []byte) (id string, in *a
 
 // Accepted lists the types that Parse takes.
 var Accepted = []event.Type{
-	api.TaskSubmitted, event.ApprovalGiven, api.CancelRequested, api.ResumeRequested, api.ResolveRequested, event.FeedbackGiven,
+	api.TaskSubmitted, event.ApprovalGiven, api.StateRequested, api.CancelRequested, api.ResumeRequested, api.ResolveRequested, event.FeedbackGiven,
 }
 
 type nothing struct{}

@@ -93,8 +93,8 @@ func structured(header http.Header, body []byte) (attributes map[string]any, dat
 	attributes = map[string]any{}
 	for name, raw := range members {
 		// An object or a list is no attribute's value. It stays as it is, for set to refuse.
-		var value any = raw
-		if kind := raw.Kind(); kind != '{' && kind != '[' && json.Unmarshal(raw, &value) != nil {
+		var value any
+		if kind := raw.Kind(); kind == '{' || kind == '[' || json.Unmarshal(raw, &value) != nil {
 			value = raw
 		}
 		attributes[name] = value

@@ -177,7 +177,7 @@ func (c *checker) ident(e ast.Expr, bound locals) *Shape {
 func (c *checker) field(e, operand ast.Expr, name string, bound locals) *Shape {
 	path := pathOf(operand)
 	var of *Shape
-	if _, shadowed := bound["facts"]; operand.AsIdent() == "facts" && !shadowed {
+	if _, shadowed := bound["facts"]; operand.AsIdent() == "facts" && !shadowed && c.globals["facts"] != nil {
 		if of = c.globals["facts"]; of.Fields[name] != nil {
 			c.facts[name] = true
 		}

@@ -58,6 +58,8 @@ type Scope struct {
 	Facts        map[string]*Shape
 	// AnyFacts lets an expression name facts that are not in Facts.
 	AnyFacts bool
+	// Payload is set for a webhook's delivery. There is no task yet, so only now goes with it, and Headers if set.
+	Payload, Headers *Shape
 }
 
 func record(fields map[string]*Shape) *Shape {
@@ -75,8 +77,13 @@ var (
 
 // variables maps the name of each variable to its shape, which is nil if the scope lacks it.
 func (s Scope) variables() map[string]*Shape {
-	return map[string]*Shape{
+	all := map[string]*Shape{
 		"args": s.Args, "result": s.Result, "facts": {Kind: Object, Fields: s.Facts, Closed: !s.AnyFacts},
 		"principal": principalShape, "task": taskShape, "history": historyShape, "now": {Kind: timestamp},
+		"payload": s.Payload, "headers": s.Headers,
 	}
+	if s.Payload != nil {
+		all["facts"], all["principal"], all["task"], all["history"] = nil, nil, nil, nil
+	}
+	return all
 }

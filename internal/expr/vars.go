@@ -20,6 +20,9 @@ type Vars struct {
 	// an expression first reads history, and its answer is kept for the life of the Vars.
 	History func() []Past
 	Now     time.Time
+	// Payload and Headers are those of a webhook's delivery. The names of headers are in lower case.
+	Payload *Doc
+	Headers map[string]string
 
 	past []any
 }
@@ -48,6 +51,10 @@ func (a *activation) ResolveName(name string) (any, bool) {
 		return a.Args.operand(), true
 	case "result":
 		return a.Result.operand(), true
+	case "payload":
+		return a.Payload.operand(), true
+	case "headers":
+		return sortedMap{types.NewStringStringMap(adapter{}, a.Headers)}, true
 	case "facts":
 		return sortedMap{types.NewMap(adapter{}, a.Facts)}, true
 	case "principal":

@@ -63,12 +63,14 @@ func (g *Gateway) Run(ctx context.Context, listener net.Listener, mux *http.Serv
 	return server.Close()
 }
 
-func (g *Gateway) route(mux *http.ServeMux) {
-	allowed := map[string]string{}
-	for _, r := range []struct {
-		method, path string
-		handle       handler
-	}{
+type route struct {
+	method, path string
+	handle       handler
+}
+
+// routes are those that take a token and answer in JSON. schemas/openapi.yaml describes each.
+func (g *Gateway) routes() []route {
+	return []route{
 		{"POST", "/v1/tasks", g.submit},
 		{"GET", "/v1/tasks", g.listTasks},
 		{"GET", "/v1/tasks/{id}", g.getTask},
@@ -88,13 +90,19 @@ func (g *Gateway) route(mux *http.ServeMux) {
 		{"DELETE", "/v1/tokens/{id}", admin(g.revokeToken)},
 		{"POST", "/v1/audit/sync", admin(g.syncAudit)},
 		{"GET", "/debug/pprof/{profile}", admin(profile)},
-	} {
+	}
+}
+
+func (g *Gateway) route(mux *http.ServeMux) {
+	allowed := map[string]string{inboundPath: "POST"}
+	for _, r := range g.routes() {
 		mux.Handle(r.method+" "+r.path, g.serve(r.handle))
 		if allowed[r.path] != "" {
 			allowed[r.path] += ", "
 		}
 		allowed[r.path] += r.method
 	}
+	mux.HandleFunc("POST "+inboundPath, g.receive)
 	g.routeMCP(mux)
 	for path, methods := range allowed {
 		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -71,6 +72,17 @@ func (r request) decode(into any) error {
 		return api.Blame("Content-Type", err)
 	}
 	return api.Decode(body, into)
+}
+
+const maxWait = 10 * time.Minute
+
+// wait returns how long the query says to wait.
+func (r request) wait(usual time.Duration) (time.Duration, error) {
+	wait, err := time.ParseDuration(cmp.Or(r.URL.Query().Get("wait"), usual.String()))
+	if err != nil || wait < 0 || wait > maxWait {
+		return 0, api.Invalid.At("wait", "must be a duration such as 30s, of at most %s", maxWait)
+	}
+	return wait, nil
 }
 
 func (r request) reply(status int, v any) error {

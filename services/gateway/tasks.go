@@ -13,8 +13,6 @@ import (
 	"github.com/rein-harness/rein/internal/event"
 )
 
-const maxWait = 10 * time.Minute
-
 func (g *Gateway) submit(ctx context.Context, r request) error {
 	var ask api.Submission
 	if err := r.decode(&ask); err != nil {
@@ -106,12 +104,11 @@ func (g *Gateway) find(ctx context.Context, r request) (*bus.Found, error) {
 }
 
 func (g *Gateway) getTask(ctx context.Context, r request) error {
-	query := r.URL.Query()
-	wait, err := time.ParseDuration(cmp.Or(query.Get("wait"), "0"))
-	if err != nil || wait < 0 || wait > maxWait {
-		return api.Invalid.At("wait", "must be a duration such as 30s, of at most %s", maxWait)
+	wait, err := r.wait(0)
+	if err != nil {
+		return err
 	}
-	until := query.Get("until")
+	until := r.URL.Query().Get("until")
 	if until != "" && until != "end" {
 		return api.Invalid.At("until", `must be "end"`)
 	}

@@ -42,38 +42,44 @@ func TestARefusalIsAProblemDocument(t *testing.T) {
 	for _, c := range []struct {
 		token, request, body string
 		status               int
-		detail               string
+		field, detail        string
 	}{
-		{"", "GET /v1/tasks", "", 401, "rein token create"},
-		{"made-up", "GET /v1/tasks", "", 401, "not valid"},
-		{s.alice.Token, "POST /v1/tasks", `{"agent":`, 400, "not valid at byte"},
-		{s.alice.Token, "POST /v1/tasks", `[]`, 400, "JSON object"},
-		{s.alice.Token, "POST /v1/tasks", `{"input":"x"}`, 400, "agent is required"},
-		{s.alice.Token, "POST /v1/tasks", submission(`" "`), 400, "input is required"},
-		{s.alice.Token, "POST /v1/tasks", submission(`7`), 400, "input must be a string"},
-		{s.alice.Token, "POST /v1/tasks", submission(`"x","user":"bob"`), 400, `unknown field "user"`},
-		{s.alice.Token, "POST /v1/tasks", submission(`"x","id":"a\nb"`), 400, "control characters"},
-		{s.alice.Token, "POST /v1/tasks", `{"agent":"nobody","input":"x"}`, 404, "rein apply"},
-		{s.alice.Token, "POST /v1/tasks", sized(api.MaxInputBytes + 1), 413, "65536"},
-		{s.alice.Token, "POST /v1/tasks", sized(api.MaxBodyBytes), 413, "limit"},
-		{s.alice.Token, "GET /v1/tasks/none", "", 404, "no task"},
-		{s.alice.Token, "GET /v1/tasks/none?wait=30", "", 400, "30s"},
-		{s.alice.Token, "GET /v1/tasks?status=done", "", 400, "completed"},
-		{s.alice.Token, "GET /v1/tasks?limit=0", "", 400, "1000"},
-		{s.alice.Token, "PUT /v1/tasks", "", 405, "POST, GET"},
-		{s.alice.Token, "GET /v2", "", 404, "nothing"},
-		{s.alice.Token, "POST /v1/approvals/none", `{"decision":"maybe"}`, 400, "approve"},
-		{s.alice.Token, "POST /v1/approvals/none", `{"decision":"approve"}`, 404, "no open approval"},
-		{s.alice.Token, "POST /v1/events", `{"type":"x"}`, 400, "CloudEvent"},
-		{s.alice.Token, "POST /v1/tokens", `{"tenant":"t","user":"u"}`, 403, "administrator"},
-		{s.alice.Token, "POST /v1/agents", `{}`, 403, "administrator"},
-		{s.sys.Token, "POST /v1/agents", `{"file":"h.yaml","text":"name: x\ntool: {}"}`, 400, "h.yaml:2"},
+		{"", "GET /v1/tasks", "", 401, "", "rein token create"},
+		{"made-up", "GET /v1/tasks", "", 401, "", "not valid"},
+		{s.alice.Token, "POST /v1/tasks", `{"agent":`, 400, "agent", "not valid at byte"},
+		{s.alice.Token, "POST /v1/tasks", `[]`, 400, "", "JSON object"},
+		{s.alice.Token, "POST /v1/tasks", `{"input":"x"}`, 400, "agent", "agent is required"},
+		{s.alice.Token, "POST /v1/tasks", submission(`" "`), 400, "input", "input is required"},
+		{s.alice.Token, "POST /v1/tasks", submission(`7`), 400, "input", "input must be a string"},
+		{s.alice.Token, "POST /v1/tasks", submission(`"x","user":"bob"`), 400, "user", `unknown field "user"`},
+		{s.alice.Token, "POST /v1/tasks", submission(`"x","id":"a\nb"`), 400, "id", "control characters"},
+		{s.alice.Token, "POST /v1/tasks", `{"agent":"nobody","input":"x"}`, 404, "agent", "rein apply"},
+		{s.alice.Token, "POST /v1/tasks", sized(api.MaxInputBytes + 1), 413, "input", "65536"},
+		{s.alice.Token, "POST /v1/tasks", sized(api.MaxBodyBytes), 413, "", "limit"},
+		{s.alice.Token, "GET /v1/tasks/none", "", 404, "", "no task"},
+		{s.alice.Token, "GET /v1/tasks/none?wait=30", "", 400, "wait", "30s"},
+		{s.alice.Token, "GET /v1/tasks?status=done", "", 400, "status", "completed"},
+		{s.alice.Token, "GET /v1/tasks?limit=0", "", 400, "limit", "1000"},
+		{s.alice.Token, "GET /v1/tasks?cursor=e30", "", 400, "cursor", "Link"},
+		{s.alice.Token, "GET /v1/tasks?status=%zz", "", 400, "", "malformed"},
+		{s.alice.Token, "POST /v1/tasks/none/feedback", `{"rating":6}`, 400, "rating", "1 to 5"},
+		{s.alice.Token, "POST /v1/tasks/none/resume", `{"max_turns":-1}`, 400, "max_turns", "positive"},
+		{s.alice.Token, "POST /v1/events", `[]`, 400, "", "no batch"},
+		{s.alice.Token, "PUT /v1/tasks", "", 405, "", "POST, GET"},
+		{s.alice.Token, "GET /v2", "", 404, "", "nothing"},
+		{s.alice.Token, "POST /v1/approvals/none", `{"decision":"maybe"}`, 400, "decision", "approve"},
+		{s.alice.Token, "POST /v1/approvals/none", `{"decision":"approve"}`, 404, "", "no open approval"},
+		{s.alice.Token, "POST /v1/events", `{"type":"x"}`, 400, "specversion", "CloudEvent"},
+		{s.alice.Token, "POST /v1/tokens", `{"tenant":"t","user":"u"}`, 403, "", "administrator"},
+		{s.alice.Token, "POST /v1/agents", `{}`, 403, "", "administrator"},
+		{s.sys.Token, "POST /v1/agents", `{"file":"h.yaml","text":"name: x\ntool: {}"}`, 400, "", "h.yaml:2"},
 	} {
 		method, path, _ := strings.Cut(c.request, " ")
 		got := s.http(c.token, method, path, c.body)
 		problem := decode[api.Problem](t, got.body)
 		equal(t, c.request, fmt.Sprint(got.status, problem.Status, " ", got.header.Get("Content-Type")), fmt.Sprint(c.status, c.status, " application/problem+json"))
 		contains(t, c.request, problem.Detail, c.detail)
+		equal(t, c.request+": the field", problem.Field, c.field)
 	}
 }
 
