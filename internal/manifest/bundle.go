@@ -30,15 +30,22 @@ func Read(path string) (Bundle, error) {
 		return Bundle{}, err
 	}
 	defer func() { _ = f.Close() }()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(f, unicode.BOMOverride(transform.Nop)), MaxBytes+1))
+	text, whole, err := ReadText(f, MaxBytes)
 	if err != nil {
 		return Bundle{}, err
 	}
 	name := filepath.Base(path)
-	if len(text) > MaxBytes {
+	if !whole {
 		return Bundle{}, Errors{{name, 1, tooLarge}}
 	}
-	return Bundle{File: name, Text: lineEnds.Replace(string(text))}, nil
+	return Bundle{File: name, Text: text}, nil
+}
+
+// ReadText reads UTF-8, or UTF-16 after a byte-order mark, and gives UTF-8 with LF line ends.
+// whole is false for text that is longer than limit.
+func ReadText(r io.Reader, limit int) (text string, whole bool, err error) {
+	decoded, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), int64(limit)+1))
+	return lineEnds.Replace(string(decoded)), len(decoded) <= limit, err
 }
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")

@@ -3,6 +3,7 @@ package planner
 import (
 	"context"
 	"errors"
+	"reflect"
 	"time"
 
 	"github.com/rein-harness/rein/internal/event"
@@ -13,39 +14,39 @@ import (
 
 // Plan asks for one turn, and returns its proposals or the model's failure. It fails only if ctx ends.
 func Plan(ctx context.Context, m model.Model, agent *manifest.Agent, earlier task.Conversation, t *task.Task, now func() time.Time) ([]*event.Event, error) {
-	req := &model.Request{
-		Instructions: agent.Instructions, Turn: t.Spend.Turns, MaxOutputTokens: outputBudget(agent.Model, t),
-		Messages: func() []model.Message { return transcript(append(earlier[:len(earlier):len(earlier)], t.Exchange())) },
-	}
-	for _, tool := range agent.Offered {
-		req.Tools = append(req.Tools, model.Tool{Name: tool.Name, Description: tool.Description, Input: tool.Input.Raw})
-	}
-	if agent.Answer.Schema != nil {
-		req.AnswerSchema = agent.Answer.Schema.Raw
-	}
-	for {
+	return planWithin(ctx, m, agent, earlier, t, new(windowOf(agent.Model)), now)
+}
+
+// planWithin is Plan for a window, which it halves for as long as the provider finds the request too long.
+func planWithin(ctx context.Context, m model.Model, agent *manifest.Agent, earlier task.Conversation, t *task.Task, window *int64, now func() time.Time) ([]*event.Event, error) {
+	var spent event.Usage
+	for req := ask(agent, earlier, t, *window); ; {
 		reply, err := m.Turn(ctx, req)
-		failed, classified := errors.AsType[*model.Error](err)
-		switch {
-		case err == nil:
+		if err == nil {
+			reply.Turn.Usage = task.Add(reply.Turn.Usage, spent)
 			return proposals(t, reply, now()), nil
-		case !classified || ctx.Err() != nil:
+		}
+		failed, classified := errors.AsType[*model.Error](err)
+		if !classified || ctx.Err() != nil {
 			return nil, err
-		case failed.Class == model.ContextTooLong && len(earlier) > 0:
-			earlier = earlier[(len(earlier)+1)/2:]
-		default:
+		}
+		spent = task.Add(spent, failed.Usage)
+		refused := req
+		for failed.Class == model.ContextTooLong && req == refused && *window/2 >= leastWindow {
+			*window /= 2
+			if smaller := ask(agent, earlier, t, *window); !alike(smaller, refused) {
+				req = smaller
+			}
+		}
+		if req == refused {
+			failed.Usage = spent
 			return []*event.Event{failure(t, failed, now())}, nil
 		}
 	}
 }
 
-// outputBudget keeps a turn from writing more than the task has left to spend.
-func outputBudget(spec *manifest.Model, t *task.Task) int64 {
-	budget := min(spec.MaxOutputTokens, t.Limits.MaxTaskTokens-t.Tokens())
-	if price := spec.Price; price != nil && price.Output > 0 {
-		budget = int64(min(float64(budget), (t.Limits.MaxCostUSD-t.Spend.CostUSD)/price.Output*1e6+1))
-	}
-	return budget
+func alike(a, b *model.Request) bool {
+	return a.MaxOutputTokens == b.MaxOutputTokens && a.Instructions == b.Instructions && reflect.DeepEqual(a.Messages(), b.Messages())
 }
 
 // proposals mints an action for each call, since a provider's ids may be empty or repeat.

@@ -29,6 +29,8 @@ var (
 type planner struct {
 	agents *catalog.Catalog
 	models *lru.Cache[string, model.Model]
+	// windows holds the smaller window that a provider has forced on a task, to spare it the same refusals each turn.
+	windows *lru.Cache[event.Key, int64]
 }
 
 // Run serves until ctx ends and the work in flight has drained.
@@ -37,7 +39,11 @@ func Run(ctx context.Context, conn *bus.Conn, agents *catalog.Catalog, concurren
 	if err != nil {
 		return err
 	}
-	return conn.Serve(ctx, bus.Duties{Worker: planner{agents, models}, Concurrency: concurrency})
+	windows, err := lru.New[event.Key, int64](concurrency)
+	if err != nil {
+		return err
+	}
+	return conn.Serve(ctx, bus.Duties{Worker: planner{agents, models, windows}, Concurrency: concurrency})
 }
 
 func (planner) Owed(t *task.Task, _ time.Time, jobs []string) ([]string, time.Time) {
@@ -64,11 +70,19 @@ func (p planner) Do(ctx context.Context, j bus.Job) error {
 	if err != nil {
 		return err
 	}
-	events, err := Plan(ctx, m, agent, earlier, t, time.Now)
+	window, forced := p.windows.Get(t.Key())
+	if !forced {
+		window = windowOf(agent.Model)
+	}
+	events, err := planWithin(ctx, m, agent, earlier, t, &window, time.Now)
 	if err != nil {
 		return err
 	}
-	if first, ok := events[0].Data.(*event.Proposed); ok && first.Turn.Usage != (event.Usage{}) {
+	first, ok := events[0].Data.(*event.Proposed)
+	if ok && window < windowOf(agent.Model) {
+		p.windows.Add(t.Key(), window)
+	}
+	if ok && first.Turn.Usage != (event.Usage{}) {
 		used := first.Turn.Usage
 		inputTokens.Add(float64(used.InputTokens))
 		cachedTokens.Add(float64(used.CachedInputTokens))
