@@ -80,6 +80,9 @@ type Conn struct {
 	handles sync.Map
 	merges  merges
 	room    room
+	calls   switchboard
+	// unguarded marks a server without Rein's accounts, which does not say who a client is.
+	unguarded bool
 }
 
 // Open connects each service. It makes the streams if it has the gatekeeper's credential,

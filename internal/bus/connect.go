@@ -15,6 +15,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	"github.com/nats-io/nkeys"
 
+	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/keys"
 	"github.com/rein-harness/rein/internal/wait"
 )
@@ -77,7 +78,8 @@ func (b *Bus) connect(cred keys.Credential, more ...nats.Option) (*Conn, error) 
 	if !ownLogin {
 		nc, err = nats.Connect(b.opts.URL, append(opts, nats.Nkey(public, pair.Sign))...)
 	}
-	if ownLogin || errors.Is(err, nats.ErrNkeysNotSupported) {
+	unguarded := ownLogin || errors.Is(err, nats.ErrNkeysNotSupported)
+	if unguarded {
 		if len(b.conns) == 0 {
 			b.log.Warn("this NATS server does not keep the services apart: configure it with `rein keys nats-config`")
 		}
@@ -86,10 +88,14 @@ func (b *Bus) connect(cred keys.Credential, more ...nats.Option) (*Conn, error) 
 	if err != nil {
 		return nil, err
 	}
-	js, err := jetstream.New(nc, jetstream.WithDefaultTimeout(requestTimeout))
+	js, err := jetstream.New(nc, jetstream.WithDefaultTimeout(requestTimeout), jetstream.WithPublishAsyncTimeout(2*requestTimeout))
+	c := &Conn{Bus: b, cred: cred, nc: nc, js: js, unguarded: unguarded}
+	if err == nil && cred.Service == event.Executor {
+		err = c.listenForAnswers()
+	}
 	if err != nil {
 		nc.Close()
 		return nil, err
 	}
-	return &Conn{Bus: b, cred: cred, nc: nc, js: js}, nil
+	return c, nil
 }

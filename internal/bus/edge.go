@@ -15,8 +15,8 @@ import (
 
 // The Watermill topics that are stored. Any other topic is a subject, published to whoever listens.
 const (
-	// TopicInbox holds what clients publish, until the log has it.
-	TopicInbox = "rein.in.*.*"
+	// TopicInbox holds what clients publish, from when a gateway has vouched for it until the log has it.
+	TopicInbox = "rein.inbox.*.*"
 	// TopicNotices holds webhook notices, until they are delivered.
 	TopicNotices = "rein.notice"
 	// TopicSetAside holds what could not be handled, with the reason, for 30 days.
@@ -30,17 +30,19 @@ const (
 )
 
 const (
-	ackWait     = 6 * time.Second
-	maxUnacked  = 2048
+	ackWait = 6 * time.Second
+	// maxUnread bounds one user's messages in the inbox. Several such shares can be in hand, so that none holds up the rest.
+	maxUnread   = 5000
+	maxUnacked  = 4 * maxUnread
 	edgeDurable = "rein"
 )
 
 // Edge is Watermill's Publisher and Subscriber over a service's connection.
 type Edge struct {
 	conn *Conn
-	// Lane names the sequence that a message belongs to. Those of one lane are handled one at a time,
-	// in order. Nil, or an empty name, means any order.
-	Lane func(*message.Message) string
+	// Lanes names the sequences that a message belongs to. Those of one lane are handled one at a time,
+	// in order. Nil, or no name, means any order.
+	Lanes func(*message.Message) []string
 }
 
 // Edge returns the connection as a Watermill Publisher and Subscriber.
@@ -153,43 +155,49 @@ func (s *subscription) pull(ctx context.Context) error {
 	}
 }
 
-// enter puts a message in its lane. It may go once before is closed, and must call done after.
-func (s *subscription) enter(m *message.Message) (before <-chan struct{}, done func()) {
-	var lane string
-	if s.Lane != nil {
-		lane = s.Lane(m)
-	}
-	if lane == "" {
+// enter puts a message in its lanes. It may go once all of before are closed, and must call done after.
+func (s *subscription) enter(m *message.Message) (before []chan struct{}, done func()) {
+	if s.Lanes == nil {
 		return nil, func() {}
 	}
+	lanes, mine := s.Lanes(m), make(chan struct{})
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	before, mine := s.lanes[lane], make(chan struct{})
-	s.lanes[lane] = mine
+	for _, lane := range lanes {
+		if last := s.lanes[lane]; last != nil {
+			before = append(before, last)
+		}
+		s.lanes[lane] = mine
+	}
 	return before, func() {
 		close(mine)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.lanes[lane] == mine {
-			delete(s.lanes, lane)
+		for _, lane := range lanes {
+			if s.lanes[lane] == mine {
+				delete(s.lanes, lane)
+			}
 		}
 	}
 }
 
 // hand gives a message to the router, and tells JetStream how it went. An answer that is lost means a redelivery.
-func (s *subscription) hand(ctx context.Context, msg jetstream.Msg, m *message.Message, before <-chan struct{}, pause time.Duration) {
+func (s *subscription) hand(ctx context.Context, msg jetstream.Msg, m *message.Message, before []chan struct{}, pause time.Duration) {
 	alive := time.NewTicker(ackWait / 3)
 	defer alive.Stop()
-	var out chan *message.Message
-	if before == nil {
-		out = s.out
-	}
-	for {
+	for handed := false; ; {
+		var ahead chan struct{}
+		var out chan *message.Message
+		if len(before) > 0 {
+			ahead = before[0]
+		} else if !handed {
+			out = s.out
+		}
 		select {
-		case <-before:
-			before, out = nil, s.out
+		case <-ahead:
+			before = before[1:]
 		case out <- m:
-			out = nil
+			handed = true
 		case <-alive.C:
 			_ = msg.InProgress()
 		case <-m.Acked():

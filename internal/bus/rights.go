@@ -3,14 +3,21 @@ package bus
 import (
 	"slices"
 
+	"github.com/rein-harness/rein/internal/api"
 	"github.com/rein-harness/rein/internal/event"
 )
 
 // Rights are the subjects that a NATS login may use.
 type Rights struct{ Publish, Subscribe []string }
 
-// CalloutSubject is where the NATS server asks the gateway whether to admit a client.
-const CalloutSubject = "$SYS.REQ.USER.AUTH"
+// The subjects of calls to workers, and of their answers. They pass between the executor's account and WorkerAccount.
+const (
+	WorkerCalls   = "rein.work.*.*"
+	WorkerAnswers = "rein.done.*.*.*.*"
+)
+
+// ClientInput is where clients publish.
+const ClientInput = "rein.in.*.*"
 
 // Crossing is what passes between the account of the streams and that of a service that is kept apart.
 type Crossing struct {
@@ -30,7 +37,7 @@ func Apart(service event.Service) (c Crossing, apart bool) {
 	r := ServiceRights(service)
 	c.Deliveries = inboxPrefix(service) + ".>"
 	// What it may also subscribe to is between its own replicas.
-	c.Asks = slices.DeleteFunc(r.Publish, func(subject string) bool { return slices.Contains(r.Subscribe, subject) })
+	c.Asks = slices.DeleteFunc(r.Publish, func(subject string) bool { return subject == WorkerCalls || slices.Contains(r.Subscribe, subject) })
 	if service == event.Auditor {
 		c.Answers = []string{trailSubject}
 	}
@@ -78,13 +85,13 @@ func ServiceRights(service event.Service) Rights {
 		publish("$JS.API.CONSUMER.DELETE." + inboxStream + "." + edgeDurable)
 		r.Subscribe = append(r.Subscribe, "rein.route.*")
 	case event.Gateway:
-		publish("rein.route.*", trailSubject, TopicSetAside)
+		publish("rein.route.*", trailSubject, TopicSetAside, TopicInbox, "rein.out.>")
 		purge(Tokens.stream())
 		consume(outboxStream)
-		r.Subscribe = append(r.Subscribe, CalloutSubject)
+		r.Subscribe = append(r.Subscribe, calloutSubject, ClientInput)
 	case event.Executor:
-		publish(claimSubject("*"))
-		r.Subscribe = append(r.Subscribe, claimSubject("*"))
+		publish(claimSubject("*"), WorkerCalls)
+		r.Subscribe = append(r.Subscribe, claimSubject("*"), WorkerAnswers)
 	case event.Auditor:
 		r.Subscribe = append(r.Subscribe, trailSubject)
 	case event.Planner, event.Sensors:
@@ -92,16 +99,41 @@ func ServiceRights(service event.Service) Rights {
 	return r
 }
 
-// ClientRights returns what a user may do on NATS. An empty user is any user of the tenant.
-// Only acknowledgements travel on _INBOX, and no client may publish there.
-func ClientRights(tenant, user string, approver bool) Rights {
-	who := Key(tenant) + ".*"
-	if user != "" {
-		who = Key(tenant, user)
+// SystemRights returns what the gateway may do in the servers' own account: list connections, and close them.
+func SystemRights() Rights {
+	return Rights{Publish: []string{"$SYS.REQ.SERVER.*.CONNZ", "$SYS.REQ.SERVER.*.KICK"}, Subscribe: []string{inboxPrefix(event.Gateway) + ".>"}}
+}
+
+// tokenRights returns the account of a token, and what it may do there.
+func tokenRights(t api.Token) (account string, r Rights) {
+	if len(t.Workers) > 0 {
+		return WorkerAccount, workerRights(t)
+	}
+	return ClientAccount, clientRights(t)
+}
+
+// clientRights lets a client hear all of _INBOX, where libraries expect their acknowledgements.
+// Nothing else travels there, and those name nobody.
+func clientRights(t api.Token) Rights {
+	who := Key(t.Tenant, t.User)
+	if t.Service {
+		who = Key(t.Tenant) + ".*"
 	}
 	r := Rights{Publish: []string{"rein.in." + who}, Subscribe: []string{"rein.out." + who + ".>", "_INBOX.>"}}
-	if approver {
-		r.Subscribe = append(r.Subscribe, "rein.desk."+Key(tenant)+".>")
+	if t.Admin || slices.Contains(t.Roles, api.RoleApprover) {
+		r.Subscribe = append(r.Subscribe, "rein.desk."+Key(t.Tenant)+".>")
+	}
+	return r
+}
+
+func workerRights(t api.Token) (r Rights) {
+	whose := Key(t.Tenant)
+	if t.AllTenants {
+		whose = "*"
+	}
+	for _, name := range t.Workers {
+		r.Subscribe = append(r.Subscribe, "rein.work."+whose+"."+Key(name)+" "+WorkerQueue)
+		r.Publish = append(r.Publish, "rein.done."+whose+"."+Key(name)+".*.*")
 	}
 	return r
 }

@@ -43,10 +43,8 @@ func streamConfigs() []jetstream.StreamConfig {
 		{Name: blobStream, Subjects: []string{"rein.blob.>"}, MaxMsgsPerSubject: 1},
 		{
 			// A full inbox refuses the publisher, and one user's flood fills only their own share.
-			Name: inboxStream, Subjects: []string{"rein.in.*.*"}, Retention: jetstream.WorkQueuePolicy, MaxMsgSize: 1 << 20,
-			Discard: jetstream.DiscardNew, MaxBytes: gib, MaxMsgsPerSubject: 10_000, DiscardNewPerSubject: true,
-			// Nats-Msg-Id spans the stream, so one tenant's id would drop another's message. This is the server's least.
-			Duplicates: 100 * time.Millisecond,
+			Name: inboxStream, Subjects: []string{TopicInbox}, Retention: jetstream.WorkQueuePolicy, MaxMsgSize: 1 << 20,
+			Discard: jetstream.DiscardNew, MaxBytes: gib, MaxMsgsPerSubject: maxUnread, DiscardNewPerSubject: true,
 		},
 		{Name: outboxStream, Subjects: []string{TopicNotices}, Retention: jetstream.WorkQueuePolicy, Duplicates: 10 * time.Minute},
 		{Name: asideStream, Subjects: []string{TopicSetAside}, MaxAge: 30 * 24 * time.Hour, MaxBytes: gib / 4},

@@ -35,7 +35,7 @@ const RememberedTasks = 500_000
 // The tables.
 var (
 	Agents        = &Shelf{name: "agents", writer: event.Gateway, readers: event.Writers}
-	Tokens        = &Shelf{name: "tokens", writer: event.Gateway, readers: []event.Service{event.Gatekeeper}}
+	Tokens        = &Shelf{name: "tokens", writer: event.Gateway}
 	Ledger        = &Shelf{name: "ledger", writer: event.Executor}
 	Slots         = &Shelf{name: "slots", writer: event.Executor, maxAge: 7 * 24 * time.Hour}
 	Counters      = &Shelf{name: "counters", writer: event.Gatekeeper, maxAge: 400 * 24 * time.Hour}
@@ -170,6 +170,16 @@ func (t Table[T]) dropBlob(ctx context.Context, old *jetstream.RawStreamMsg, kee
 		return nil
 	}
 	return t.conn.purge(ctx, blobStream, blobSubject(t.shelf.writer, t.shelf.name, old.Header.Get(headerBlob), "*"), 0)
+}
+
+// After returns the first value written after a revision whose key matches a pattern, and its revision, or 0.
+func (t Table[T]) After(ctx context.Context, pattern string, revision uint64) (value T, _ uint64, _ error) {
+	msg, err := t.conn.next(ctx, t.shelf.stream(), t.shelf.subject(pattern), revision+1)
+	if msg == nil {
+		return value, 0, err
+	}
+	value, err = t.decode(ctx, msg)
+	return value, msg.Sequence, err
 }
 
 // List returns up to limit values whose keys match a pattern, least recently written first.

@@ -29,7 +29,7 @@ type serving struct {
 	system.Config
 	keys, ca, cert, key      string
 	maxLog, model, workspace string
-	files                    []string
+	files, roles             []string
 }
 
 func (s *serving) flags(cmd *cobra.Command) {
@@ -50,6 +50,7 @@ func (s *serving) flags(cmd *cobra.Command) {
 	flags.StringVar(&s.maxLog, "max-log-bytes", humanize.IBytes(bus.DefaultMaxLogBytes), "the `size` of the log at which new tasks are refused")
 	flags.DurationVar(&s.Bus.Drain, "drain", 25*time.Second, "how long a write in flight may delay a shutdown")
 	cmd.MarkFlagsRequiredTogether("nats-cert", "nats-key")
+	s.accessFlags(cmd)
 }
 
 func keysFlag(cmd *cobra.Command, dir *string) {
@@ -70,6 +71,9 @@ func (s *serving) complete(ctx context.Context, a *app) (err error) {
 	}
 	if s.Bus.URL == "" && s.Bus.Replicas > 1 {
 		return usagef("--replicas needs a NATS cluster, named with --nats")
+	}
+	if err := s.completeAccess(); err != nil {
+		return usage{err}
 	}
 	if s.ca != "" {
 		s.Bus.NATS = append(s.Bus.NATS, nats.RootCAs(s.ca))

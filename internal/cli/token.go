@@ -30,18 +30,26 @@ func (a *app) tokens() *cobra.Command {
 	create.Flags().StringVar(&ask.User, "user", "", "the user")
 	create.Flags().BoolVar(&ask.Service, "service", false, "act for any user of the tenant, named in each request")
 	create.Flags().StringArrayVar(&ask.Roles, "role", nil, "a role, such as approver or auditor; repeat for more")
-	_ = create.MarkFlagRequired("tenant") // it fails only for a flag that does not exist
-	create.MarkFlagsOneRequired("user", "service")
-	create.MarkFlagsMutuallyExclusive("user", "service")
+	create.Flags().StringArrayVar(&ask.Workers, "worker", nil, "serve the tools of the worker with this `name`, and do nothing else; repeat for more")
+	create.Flags().BoolVar(&ask.AllTenants, "all-tenants", false, "with --worker: serve the calls of every tenant")
+	create.MarkFlagsOneRequired("tenant", "all-tenants")
+	create.MarkFlagsMutuallyExclusive("tenant", "all-tenants")
+	create.MarkFlagsOneRequired("user", "service", "worker")
+	create.MarkFlagsMutuallyExclusive("user", "service", "worker")
+	create.MarkFlagsMutuallyExclusive("role", "worker")
 
 	list := &cobra.Command{Use: "list", Short: "List credentials", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
 		return list(cmd.Context(), a, "/v1/tokens", []string{"ID", "TENANT", "USER", "ROLES", "CREATED"}, func(t api.Token) []string {
-			return []string{t.ID, t.Tenant, cmp.Or(t.User, "(service)"), strings.Join(t.Roles, ","), t.Created.Local().Format(time.DateTime)}
+			holder := cmp.Or(t.User, "(service)")
+			if len(t.Workers) > 0 {
+				holder = "(worker " + strings.Join(t.Workers, ",") + ")"
+			}
+			return []string{t.ID, cmp.Or(t.Tenant, "(all)"), holder, strings.Join(t.Roles, ","), t.Created.Local().Format(time.DateTime)}
 		})
 	}}
 	revoke := &cobra.Command{Use: "revoke ID", Short: "End a credential, named by its id or by the token itself", Args: operands(1, 1), RunE: func(cmd *cobra.Command, args []string) error {
 		id := args[0]
-		if !strings.HasPrefix(id, "tok_") {
+		if !token.IsID(id) {
 			id = token.ID(id)
 		}
 		return a.with(cmd.Context(), gatewayOnly, func(s *session) error {

@@ -2,7 +2,9 @@ package keys
 
 import (
 	"crypto/ed25519"
+	"crypto/hmac"
 	"crypto/rand"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -144,6 +146,19 @@ func newSeed(prefix nkeys.PrefixByte) (string, error) {
 	}
 	seed, err := pair.Seed()
 	return string(seed), err
+}
+
+// Derive returns a key for one purpose, which only holders of this credential can know.
+func (c Credential) Derive(purpose string) []byte {
+	mac := hmac.New(sha256.New, []byte(c.NATSSeed))
+	mac.Write([]byte(purpose))
+	return mac.Sum(nil)
+}
+
+// SystemSeed is the gateway's second login, to the NATS servers' own account.
+func (c Credential) SystemSeed() string {
+	seed, _ := nkeys.EncodeSeed(nkeys.PrefixByteUser, c.Derive("system account")) // it takes any 32 bytes
+	return string(seed)
 }
 
 // Public returns the public key of a NATS seed.

@@ -24,18 +24,12 @@ type request struct {
 type handler func(ctx context.Context, r request) error
 
 func (g *Gateway) serve(handle handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		who, err := g.caller(r)
+	return g.guard(func(w http.ResponseWriter, r *http.Request, who api.Caller) error {
 		// net/http drops a pair that it cannot read, and a list would then ignore that filter.
-		if _, malformed := url.ParseQuery(r.URL.RawQuery); err == nil && malformed != nil {
-			err = api.Invalid.Errorf("the query is malformed: %v", malformed)
+		if _, malformed := url.ParseQuery(r.URL.RawQuery); malformed != nil {
+			return api.Invalid.Errorf("the query is malformed: %v", malformed)
 		}
-		if err == nil {
-			err = handle(r.Context(), request{r, w, who})
-		}
-		if err != nil {
-			refuse(w, err)
-		}
+		return handle(r.Context(), request{r, w, who})
 	})
 }
 

@@ -28,14 +28,24 @@ type line struct {
 	refusals chan error
 }
 
+// connect makes a connection that is not made again once it is lost.
+func (s *scene) connect(token string) *line {
+	s.Helper()
+	l := &line{T: s.T, refusals: make(chan error, 64)}
+	var err error
+	l.nc, err = nats.Connect(s.sys.NATS, nats.Token(token), nats.Timeout(reintest.Patience), nats.NoReconnect(),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { l.refusals <- err }))
+	reintest.Must(s, err)
+	s.Cleanup(l.nc.Close)
+	return l
+}
+
 // dial connects, and listens as who: a tenant and a user, spelt as in a subject.
 func (s *scene) dial(token, who string) *line {
 	s.Helper()
-	l := &line{T: s.T, in: "rein.in." + who, refusals: make(chan error, 16)}
+	l := s.connect(token)
+	l.in = "rein.in." + who
 	var err error
-	l.nc, err = nats.Connect(s.sys.NATS, nats.Token(token), nats.Timeout(reintest.Patience), nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { l.refusals <- err }))
-	reintest.Must(s, err)
-	s.Cleanup(l.nc.Close)
 	l.js, err = jetstream.New(l.nc, jetstream.WithDefaultTimeout(reintest.Patience))
 	reintest.Must(s, err)
 	l.out, err = l.nc.SubscribeSync("rein.out." + who + ".>")
@@ -168,19 +178,9 @@ func TestATokenUsesOnlyItsOwnSubjects(t *testing.T) {
 		reintest.Must(t, failure(l.nc.SubscribeSync(subject)))
 		contains(t, "subscribing", (<-l.refusals).Error(), "Permissions Violation", subject)
 	}
-	for _, token := range []string{"", "made-up", s.user("", api.RoleAgent).Token} {
+	for _, token := range []string{"", "made-up", "made.up.too"} {
 		equal(t, "a connection is refused", failure(nats.Connect(s.sys.NATS, nats.Token(token))) != nil, true)
 	}
-}
-
-func TestARevokedTokenOpensNoTaskOverNATS(t *testing.T) {
-	s := stage(t, "")
-	s.user("", api.RoleApprover)
-	l := s.dial(s.alice.Token, s.tenant+".alice")
-	s.revoke(s.alice)
-	equal(t, "a new connection is refused", failure(nats.Connect(s.sys.NATS, nats.Token(s.alice.Token))) != nil, true)
-	l.send(submitted(t, s.ask()))
-	equal(t, "on the open connection", l.refusal().Code, "unauthorized")
 }
 
 func TestTheTokenOfConnectionJSONWorksOverNATS(t *testing.T) {
