@@ -229,6 +229,8 @@ paths:
     parameters:
       - $ref: "#/components/parameters/Agent"
       - $ref: "#/components/parameters/User"
+      - {name: conversation, in: query, description: The conversation of the calls., schema: {type: string}}
+      - {name: Rein-Conversation, in: header, description: "The same, as a header.", schema: {type: string}}
     post:
       operationId: callMCP
       summary: Use an agent's tools over MCP's streamable HTTP. It needs the role agent. See docs/mcp.md.
@@ -480,6 +482,7 @@ components:
         id: *optionalName
         conversation: *optionalName
         self_run: {type: boolean, description: "Only judge the call, which the agent runs itself. It needs a conversation."}
+        again: {type: boolean, description: "Make a new action of a call that would otherwise collect the result of a held one."}
         report: {$ref: events/rein.action.reported.v1.json#/properties/data}
       additionalProperties: false
 
@@ -608,7 +611,8 @@ components:
       additionalProperties: false
 
     JSONRPC:
-      type: object
+      description: A message, or in older revisions a list of them.
+      type: [object, array]
       required: [jsonrpc]
       properties: {jsonrpc: {const: "2.0"}}
 

@@ -3,9 +3,10 @@ package client
 import (
 	"context"
 	"net/http"
-	"strings"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/rein-harness/rein/internal/wire"
 )
 
 // List returns what a path lists, page after page, up to most items. Zero is no bound.
@@ -24,17 +25,7 @@ func List[T any](ctx context.Context, c Client, path string, most int) ([]T, err
 		if all = append(all, page...); most > 0 && len(all) >= most {
 			return all[:most], nil
 		}
-		path = nextPage(resp.Header)
+		path = wire.Next(resp.Header)
 	}
 	return all, nil
-}
-
-// nextPage returns the path of the next page, or nothing. A proxy may have added links of its own.
-func nextPage(header http.Header) string {
-	for link := range strings.SplitSeq(strings.Join(header.Values("Link"), ","), ",") {
-		if target, ok := strings.CutSuffix(strings.TrimSpace(link), `>; rel="next"`); ok && strings.HasPrefix(target, "</") {
-			return target[1:]
-		}
-	}
-	return ""
 }

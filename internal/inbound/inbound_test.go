@@ -182,7 +182,7 @@ func TestAReplyKeepsTheModelsWordsAsTextAndEndsWithTheHarnesss(t *testing.T) {
 		long := *view
 		for _, unit := range []string{"<", "`", "é"} {
 			long.Answer = strings.Repeat(unit, 1<<20)
-			if got := words(format, &long); len(got) > 40_000 || !strings.Contains(got, "[cut short]") || !strings.HasSuffix(got, want[strings.Index(want, "Not done"):]) {
+			if got := words(format, &long); len(got) > 40_000 || !strings.Contains(got, "…") || !strings.HasSuffix(got, want[strings.Index(want, "Not done"):]) {
 				t.Errorf("%s: a long answer of %s gives %d bytes, which end in %q", format, unit, len(got), got[len(got)-100:])
 			}
 		}

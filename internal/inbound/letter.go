@@ -106,21 +106,14 @@ func account(t *task.View) (lines []string) {
 
 // line keeps a reason from passing for a line of the harness's own.
 func line(text string) string {
-	if len(text) > lineBytes {
-		text = cut(text, lineBytes)
-	}
-	return strings.NewReplacer("\n", " ", "\r", " ").Replace(strings.TrimSpace(text))
-}
-
-func cut(text string, bytes int) string {
-	return strings.ToValidUTF8(text[:bytes], "") + " [cut short]"
+	return strings.NewReplacer("\n", " ", "\r", " ").Replace(strings.TrimSpace(event.Cut(text, lineBytes)))
 }
 
 // quote makes text stand for itself in a format, within a number of bytes.
 func quote(format, text string, most int) string {
 	quoted := escape(format, text)
 	for keep := min(len(text), most); len(quoted) > most; keep = keep * 9 / 10 {
-		quoted = escape(format, cut(text, keep))
+		quoted = escape(format, event.Cut(text, keep))
 	}
 	return quoted
 }

@@ -26,6 +26,7 @@ var sections = map[string]section{
 	"reconcile": reconcileKeys, "check": checkKeys, "http": httpKeys, "rate": rateKeys,
 	"concurrency": concurrencyKeys, "rule": ruleKeys, "answer": answerKeys, "limit": limitKeys, "webhook": webhookKeys,
 	"scope": scopeKeys, "gate": gateKeys, "sandbox": sandboxKeys, "observability": observabilityKeys, "server": serverKeys,
+	"inbound": inboundKeys, "reply": replyKeys,
 }
 
 func TestTheSchemaHasTheLoadersKeys(t *testing.T) {

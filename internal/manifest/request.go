@@ -32,7 +32,7 @@ func (h *HTTP) Request(ctx context.Context, sent event.JSON, key string) (*http.
 	var places []string
 	path, _, _ := strings.Cut(address, "?")
 	for _, name := range h.PathArgs {
-		value := unquoted(args[name])
+		value := event.Plain(args[name])
 		if strings.Contains(path, "{"+name+"}") && (value == "" || value == "." || value == "..") {
 			return nil, fmt.Errorf("%s cannot be %q, which would change the address", name, value)
 		}
@@ -95,7 +95,7 @@ func addQuery(u *url.URL, args map[string]event.JSON) {
 		}
 		for _, item := range items {
 			if !fixed.Has(name) {
-				query.Add(name, unquoted(item))
+				query.Add(name, event.Plain(item))
 			}
 		}
 	}
@@ -103,13 +103,4 @@ func addQuery(u *url.URL, args map[string]event.JSON) {
 		u.RawQuery += "&"
 	}
 	u.RawQuery += query.Encode()
-}
-
-// unquoted is a string's text, nothing for null, or any other value's JSON.
-func unquoted(value event.JSON) string {
-	var text string
-	if json.Unmarshal(value, &text) != nil {
-		return string(value)
-	}
-	return text
 }

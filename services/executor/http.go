@@ -1,7 +1,6 @@
 package executor
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -46,7 +45,8 @@ type httpTool struct {
 
 func (h httpTool) Call(ctx context.Context) Reply {
 	var connected atomic.Bool
-	req, err := h.request(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}))
+	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
+	req, err := h.HTTP.Request(ctx, h.action.Sent(), h.action.Decision.IdempotencyKey)
 	if err != nil {
 		return Reply{Fate: Unsent, Reason: "The call was not sent: " + err.Error() + "."}
 	}
@@ -88,7 +88,7 @@ func (h httpTool) reply(resp *http.Response) Reply {
 		reply.Pause = time.Duration(min(seconds, 3600)) * time.Second
 	}
 	if len(body) > 0 || reply.Fate == Done {
-		reply.Result = result(body, h.concealer())
+		reply.Result = event.ResultOf(body, h.concealer())
 	}
 	return reply
 }
@@ -115,20 +115,4 @@ func (h httpTool) cause(err error) string {
 		return "its TLS handshake or certificate failed"
 	}
 	return "the connection failed"
-}
-
-// maxDepth keeps a result inside the depth that every encoder on its way accepts.
-const maxDepth = 200
-
-// result turns a body into JSON: itself if it is JSON, and else a string.
-func result(body []byte, conceal *strings.Replacer) event.JSON {
-	value := event.JSON(bytes.TrimPrefix(body, []byte("\ufeff")))
-	// Format spells each string one way, so that an escape cannot hide a secret from the concealer.
-	if value.Format() == nil && event.Within(value, maxDepth) {
-		if value = event.JSON(conceal.Replace(string(value))); value.IsValid() {
-			return value
-		}
-		return event.Text(string(value))
-	}
-	return event.Text(conceal.Replace(string(value)))
 }

@@ -67,7 +67,7 @@ func (m mcpTool) reply(r *mcp.CallToolResult) Reply {
 	if body := bodyOf(r); len(body) > maxResultBytes {
 		reply.TooLarge, reply.Reason = true, fmt.Sprintf("The result is over the limit of %d MiB.", maxResultBytes>>20)
 	} else {
-		reply.Result = result(body, manifest.Concealer(m.tool.MCP.Server.Templates()...))
+		reply.Result = event.ResultOf(body, manifest.Concealer(m.tool.MCP.Server.Templates()...))
 	}
 	return reply
 }

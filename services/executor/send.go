@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"math/rand/v2"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -141,7 +140,7 @@ func (x *Attempt) judge(reply Reply, maybeSent bool) *event.Executed {
 		out.Retryable = retryable
 	}
 	if next, ok := says.NextAction.(string); ok {
-		out.NextAction = cut(next, 1024)
+		out.NextAction = event.Cut(next, 1024)
 	}
 	return out
 }
@@ -152,20 +151,13 @@ func (x *Attempt) attach(outcome *event.Executed, reply Reply) error {
 	case len(reply.Result) <= inlineBytes:
 		outcome.Result = reply.Result
 	case outcome.Status != event.OK:
-		outcome.Result = event.Text(cut(string(reply.Result[:inlineBytes]), previewBytes))
+		outcome.Result = event.Text(event.Cut(string(reply.Result[:inlineBytes]), previewBytes))
 	default:
 		sum, err := x.Owner.StoreResult(x.Owner.Owned(), reply.Result)
-		outcome.Stored = &event.Stored{SHA256: sum, Bytes: len(reply.Result), Preview: cut(string(reply.Result[:inlineBytes]), previewBytes)}
+		outcome.Stored = &event.Stored{SHA256: sum, Bytes: len(reply.Result), Preview: event.Cut(string(reply.Result[:inlineBytes]), previewBytes)}
 		return err
 	}
 	return nil
-}
-
-func cut(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
 
 func jitter(d time.Duration) time.Duration { return d/2 + rand.N(d/2+1) } //nolint:gosec // jitter

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"net/http"
 	"time"
@@ -17,7 +16,7 @@ func (g *Gateway) postAction(ctx context.Context, r request) error {
 	if err := r.decode(&act); err != nil {
 		return err
 	}
-	wait, err := actionWait(r, time.Minute)
+	wait, err := r.wait(time.Minute)
 	if err != nil {
 		return err
 	}
@@ -29,7 +28,7 @@ func (g *Gateway) postAction(ctx context.Context, r request) error {
 }
 
 func (g *Gateway) getAction(ctx context.Context, r request) error {
-	wait, err := actionWait(r, 0)
+	wait, err := r.wait(0)
 	if err != nil {
 		return err
 	}
@@ -38,14 +37,6 @@ func (g *Gateway) getAction(ctx context.Context, r request) error {
 		return err
 	}
 	return r.replyOutcome(outcome)
-}
-
-func actionWait(r request, usual time.Duration) (time.Duration, error) {
-	wait, err := time.ParseDuration(cmp.Or(r.URL.Query().Get("wait"), usual.String()))
-	if err != nil || wait < 0 || wait > maxWait {
-		return 0, api.Invalid.Errorf("wait must be a duration such as 30s, of at most %s", maxWait)
-	}
-	return wait, nil
 }
 
 func (r request) replyOutcome(o *task.Outcome) error {
