@@ -17,6 +17,7 @@ const (
 	stageDir  = "stage"  // in memory, and only inside the sandbox
 	layersDir = "layers" // the upper layers of overlays
 	upperDir  = layersDir + "/workspace"
+	cacheDir  = layersDir + "/go-build"
 )
 
 // builder makes the sandbox's file system. It runs in the child, whose folder is the run's scratch.
@@ -132,7 +133,7 @@ func (b *builder) mount(m mount) error {
 		return nil
 	case written:
 		return file(at, m.From)
-	case shown:
+	case shown, view:
 		if err := bind(m.From, at); err != nil {
 			return err
 		}
@@ -140,6 +141,9 @@ func (b *builder) mount(m mount) error {
 	case inert:
 		return overlay(at, "", emptyDir, m.From)
 	case copied:
+		if m.At == goCachePath {
+			return overlay(at, cacheDir, m.From)
+		}
 		return overlay(at, b.name(layersDir), m.From)
 	case kept:
 		return bind(m.From, at)

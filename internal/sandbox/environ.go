@@ -24,9 +24,14 @@ var goVars = strings.Fields(`GOPATH GOMODCACHE GOFLAGS GOTOOLCHAIN GOPROXY GOPRI
 var fixedVars = map[string]string{
 	"CI": "true", "TERM": "dumb", "NO_COLOR": "1", "PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "false",
 	"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_CONFIG_NOSYSTEM": "1",
-	"PYTHONDONTWRITEBYTECODE": "1", "PYTHONUNBUFFERED": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1",
+	// The workspace is a mount of its own, and .git may be above it.
+	"GIT_DISCOVERY_ACROSS_FILESYSTEM": "1",
+	"PYTHONDONTWRITEBYTECODE":         "1", "PYTHONUNBUFFERED": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1",
 	"npm_config_update_notifier": "false", "npm_config_audit": "false", "npm_config_fund": "false",
 }
+
+// gitSettings are the user's, as a command sees them. The workspace may have another owner, and tests make commits.
+const gitSettings = "[safe]\n\tdirectory = *\n[user]\n\tname = sandbox\n\temail = sandbox@localhost\n"
 
 // login finds a user or a password in a URL.
 var login = regexp.MustCompile(`://[^/\s]*@`)

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/rein-harness/rein/internal/gitview"
 )
 
 // job is a Spec that has been checked, with its paths resolved.
@@ -19,13 +21,21 @@ type job struct {
 	hidden pathSet
 	limits limits
 	tools  *toolchain
+	// repository is nil outside of one.
+	repository *gitview.Repository
+	// warming says that this is a warm-up of Go's cache, and warm is the mark of the one that this job relies on.
+	warming bool
+	warm    string
 }
 
 // credentials are hidden wherever the home folder would show: the workspace or Spec.Read may hold it.
-var credentials = strings.Fields(`.ssh .gnupg .aws .azure .kube .docker .config .netrc .npmrc .yarnrc .yarnrc.yml
+var credentials = strings.Fields(`.ssh .gnupg .aws .azure .kube .docker .netrc .npmrc .yarnrc .yarnrc.yml
 	.pypirc .pip .condarc .gitconfig .git-credentials .pgpass .vault-token .terraform.d .password-store
 	.cargo/credentials .cargo/credentials.toml .m2/settings.xml .m2/settings-security.xml .gradle/gradle.properties
 	.gem/credentials .local/share/keyrings .bash_history .zsh_history Library/Keychains`)
+
+// settingsFolder is hidden like credentials, but Spec.Read may name a part of it.
+const settingsFolder = ".config"
 
 func newJob(spec Spec) (*job, error) {
 	if len(spec.Args) == 0 || spec.Args[0] == "" {
@@ -55,24 +65,32 @@ func newJob(spec Spec) (*job, error) {
 	if j.root == "/" {
 		return nil, errors.New("the workspace cannot be the whole file system")
 	}
-	if err := os.MkdirAll(spec.State, 0o700); err != nil {
+	if err := os.MkdirAll(j.goCache(), 0o700); err != nil {
 		return nil, err
 	}
 	if j.State, err = filepath.EvalSymlinks(spec.State); err != nil {
 		return nil, err
 	}
+	j.repository = gitview.Find(j.root)
 	if err := j.conceal(); err != nil {
 		return nil, err
 	}
 	j.tools = j.findToolchain()
+	if i := slices.IndexFunc(j.tools.asked, holdsTheSystem); i >= 0 {
+		return nil, fmt.Errorf("commands cannot be given %s to read: name the folders that they need", j.tools.asked[i])
+	}
 	return j, nil
 }
 
 // conceal sorts what must not be seen into secret and, inside the workspace, hidden.
 func (j *job) conceal() error {
 	secret := append([]string{j.State}, j.Secret...)
+	if j.repository != nil {
+		secret = append(secret, j.repository.Dir, j.repository.Common)
+	}
 	if home, err := filepath.EvalSymlinks(os.Getenv("HOME")); err == nil && filepath.IsAbs(home) {
 		j.home = home
+		j.hide(filepath.Join(home, settingsFolder))
 		for _, name := range credentials {
 			secret = append(secret, filepath.Join(home, name))
 		}
@@ -95,7 +113,10 @@ func (j *job) conceal() error {
 		}
 		dir, name := filepath.Split(filepath.Join(j.root, path))
 		if _, known := parents[dir]; !known {
-			parents[dir], _ = filepath.EvalSymlinks(dir)
+			parents[dir] = dir
+			if resolved, err := filepath.EvalSymlinks(dir); err == nil {
+				parents[dir] = resolved
+			}
 		}
 		j.hide(filepath.Join(parents[dir], name))
 	}

@@ -27,6 +27,9 @@ const systemMasks = installationMasks + " etc src var ssl/private lib/ssl/privat
 var sharedFolders = strings.Fields(`/tmp /var /var/tmp /var/lib /etc /home /root /opt /srv /mnt /media
 	/Users /Volumes /private /private/tmp /private/etc /private/var`)
 
+// inherited may be read in the folders between the workspace and the top of its repository.
+const inherited = "node_modules .gitignore .gitattributes .editorconfig .tool-versions .python-version .nvmrc rust-toolchain*"
+
 // programs are followed from PATH to where they are installed.
 var programs = strings.Fields(`go node npm npx yarn pnpm bun deno python python3 pytest uv poetry tox
 	java mvn gradle cargo rustc ruby bundle php dotnet cc gcc clang make cmake git`)

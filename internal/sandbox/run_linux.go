@@ -40,8 +40,13 @@ func (j *job) confined(ctx context.Context, dir string) (*Result, error) {
 		return nil, err
 	}
 	defer control.Close() //nolint:errcheck // the child has ended
+	// The child takes a moment to start, which is spent on the plan.
+	err = j.complete(ctx, p)
 	began := time.Now()
-	files, err := j.instruct(control, p)
+	var files []*os.File
+	if err == nil {
+		files, err = instruct(control, p)
+	}
 	if err != nil {
 		w.cancel(nil)
 		_ = cmd.Wait()
@@ -71,6 +76,9 @@ func (j *job) confined(ctx context.Context, dir string) (*Result, error) {
 		_ = f.Close()
 	}
 
+	if j.warm != "" && staleCache.overfills(filepath.Join(dir, cacheDir), 0) {
+		j.cool()
+	}
 	if result.Killed == KilledDisk || j.limits.overfills(layers, 0) {
 		result.kill(KilledDisk)
 		return result, nil
@@ -131,13 +139,24 @@ func sameIDs(ids ...int) (mappings []syscall.SysProcIDMap) {
 	return mappings
 }
 
-// instruct completes the plan and sends it, and returns the files with which the child announces the sandbox.
-func (j *job) instruct(control *net.UnixConn, p *plan) ([]*os.File, error) {
-	r := rooms{workspace: filepath.Clean(j.Root), home: j.privateHome(), tmp: "/tmp", goCache: "/tmp/go-build"}
+// complete adds the file system and the environment to the plan.
+func (j *job) complete(ctx context.Context, p *plan) error {
+	var git []mount
+	dir := filepath.Join(p.Scratch, "git")
+	found, err := j.viewGit(ctx, dir)
+	if err == nil && found {
+		git, err = j.gitMounts(dir)
+	}
+	r := rooms{workspace: filepath.Clean(j.Root), home: j.privateHome(), tmp: "/tmp", goCache: goCachePath}
 	if j.Proxy != nil {
 		r.proxy = fmt.Sprintf("127.0.0.1:%d", proxyPort)
 	}
-	p.Mounts, p.Hidden, p.Env = j.layout(), j.hidden.tops(), j.environ(r)
+	p.Mounts, p.Hidden, p.Env = j.layout(git), j.hidden.tops(), j.environ(r)
+	return err
+}
+
+// instruct sends the plan, and returns the files with which the child announces the sandbox.
+func instruct(control *net.UnixConn, p *plan) ([]*os.File, error) {
 	if err := gob.NewEncoder(control).Encode(p); err != nil {
 		return nil, fmt.Errorf("instruct the sandbox: %w", err)
 	}

@@ -124,6 +124,7 @@ func Run(ctx context.Context, spec Spec) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	j.warmUp(ctx)
 	return j.run(ctx)
 }
 

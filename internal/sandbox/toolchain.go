@@ -56,7 +56,13 @@ func (j *job) findToolchain() *toolchain {
 	for _, path := range j.Read {
 		if real := t.resolve(path); real != "" && !j.isSecret(real) {
 			t.asked = append(t.asked, real)
+			t.mask(real, ".git "+settingsFolder)
 		}
+	}
+	// A workspace that is part of a repository relies on what the folders above it provide.
+	for dir := j.root; j.repository != nil && dir != j.repository.Top; {
+		dir = filepath.Dir(dir)
+		t.add(&t.read, glob(dir, inherited)...)
 	}
 	return t
 }
@@ -155,8 +161,12 @@ func (t *toolchain) tooWide(dir string) bool {
 	if slices.Contains(systemPaths, dir) {
 		return false
 	}
-	return within(dir, t.job.home) || within(dir, t.job.root) || slices.Contains(sharedFolders, dir) ||
-		within("/run", dir) || within("/proc", dir) || within("/dev", dir)
+	return within(dir, t.job.home) || within(dir, t.job.root) || slices.Contains(sharedFolders, dir) || holdsTheSystem(dir)
+}
+
+// holdsTheSystem reports whether dir shows the machine's processes, devices or services.
+func holdsTheSystem(dir string) bool {
+	return dir == "/" || within("/run", dir) || within("/proc", dir) || within("/dev", dir)
 }
 
 // resolve returns path with no link in it, and notes the links on the way. It returns ""
