@@ -116,3 +116,5 @@ func (h httpTool) cause(err error) string {
 	}
 	return "the connection failed"
 }
+
+var cut, result = event.Cut, event.ResultOf
