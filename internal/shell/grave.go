@@ -42,6 +42,7 @@ var grave = []struct {
 		"cdk|sam|serverless|sls|vercel|netlify|firebase|fly|flyctl|wrangler|kamal|eb|skaffold deploy", "wrangler|gcloud|az|aws|docker|cap * deploy",
 		"gcloud * * deploy", "aws s3 sync", "aws * create-*|update-*|put-*", "gh workflow run",
 	}},
+	{"overrules Rein", []string{"rein approve|resolve|resume|apply|token|keys"}},
 }
 
 var (

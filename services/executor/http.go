@@ -57,38 +57,50 @@ func (h httpTool) Call(ctx context.Context) Reply {
 		}
 	}
 	resp, err := via.RoundTrip(req)
-	if err != nil && !connected.Load() {
-		return Reply{Fate: Unsent, Transient: true, Reason: "The call was not sent: the backend could not be reached (" + h.cause(err) + ")."}
-	} else if err != nil {
-		return Reply{Fate: Lost, Transient: true, Reason: "The backend gave no answer (" + h.cause(err) + ")."}
+	if err != nil {
+		return unanswered(connected.Load(), cause(err, h.Timeout))
 	}
 	defer func() { _ = resp.Body.Close() }()
 	return h.reply(resp)
 }
 
+func unanswered(connected bool, why string) Reply {
+	if !connected {
+		return Reply{Fate: Unsent, Transient: true, Reason: "The call was not sent: the backend could not be reached (" + why + ")."}
+	}
+	return Reply{Fate: Lost, Transient: true, Reason: "The backend gave no answer (" + why + ")."}
+}
+
 func (h httpTool) reply(resp *http.Response) Reply {
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxResultBytes+1))
+	reply := answered(resp)
+	switch {
+	case reply.Fate == Done && err != nil:
+		return Reply{Fate: Lost, Transient: true, Reason: "The backend's answer was cut off (" + cause(err, h.Timeout) + ")."}
+	case reply.Fate == Done && len(body) > maxResultBytes:
+		return Reply{Fate: Done, TooLarge: true, Reason: fmt.Sprintf("The result is over the limit of %d MiB.", maxResultBytes>>20)}
+	case len(body) > 0 || reply.Fate == Done:
+		reply.Result = event.ResultOf(body, h.concealer())
+	}
+	return reply
+}
+
+// answered returns what a response's status says of its request.
+func answered(resp *http.Response) Reply {
 	status := resp.StatusCode
 	reply := Reply{Fate: Lost, Reason: fmt.Sprintf("The backend answered %d %s.", status, http.StatusText(status))}
-	switch {
-	case status/100 == 2 && err != nil:
-		return Reply{Fate: Lost, Transient: true, Reason: "The backend's answer was cut off (" + h.cause(err) + ")."}
-	case status/100 == 2 && len(body) > maxResultBytes:
-		return Reply{Fate: Done, TooLarge: true, Reason: fmt.Sprintf("The result is over the limit of %d MiB.", maxResultBytes>>20)}
-	case status/100 == 2:
+	switch status / 100 {
+	case 2:
 		reply.Fate, reply.Reason = Done, ""
-	case status/100 == 4:
+	case 4:
 		reply.Fate, reply.Transient = Refused, status == http.StatusRequestTimeout || status == http.StatusTooManyRequests
-	case status/100 == 3:
+	case 3:
 		reply.Reason += " Redirects are not followed."
 	default:
 		reply.Transient = true
 	}
 	if seconds, err := strconv.Atoi(resp.Header.Get("Retry-After")); err == nil && seconds > 0 {
 		reply.Pause = time.Duration(min(seconds, 3600)) * time.Second
-	}
-	if len(body) > 0 || reply.Fate == Done {
-		reply.Result = event.ResultOf(body, h.concealer())
 	}
 	return reply
 }
@@ -98,9 +110,9 @@ func (h httpTool) concealer() *strings.Replacer {
 }
 
 // cause names a transport's error without its address, which may come from a variable.
-func (h httpTool) cause(err error) string {
+func cause(err error, timeout time.Duration) string {
 	if errors.Is(err, context.DeadlineExceeded) {
-		return "no reply within " + h.Timeout.String()
+		return "no reply within " + timeout.String()
 	}
 	if errors.Is(err, context.Canceled) {
 		return "the task was stopped"

@@ -85,6 +85,7 @@ func (g *Gateway) routes() []route {
 		{"GET", "/v1/actions/{id}", g.getAction},
 		{"POST", "/v1/events", g.postEvent},
 		{"POST", "/v1/agents", admin(g.apply)},
+		{"GET", "/v1/agents/{agent}/bounds", g.bounds},
 		{"POST", "/v1/tokens", admin(g.createToken)},
 		{"GET", "/v1/tokens", admin(g.listTokens)},
 		{"DELETE", "/v1/tokens/{id}", admin(g.revokeToken)},
