@@ -18,6 +18,8 @@ type Act struct {
 	// ID makes the request safe to send again: in one conversation, the same id is the same action.
 	ID           string `json:"id,omitempty"`
 	Conversation string `json:"conversation,omitempty"`
+	// Again makes a new action of a call that would otherwise collect the result of a held one.
+	Again bool `json:"again,omitzero"`
 	// SelfRun asks only for a decision, on a tool that the agent runs itself.
 	SelfRun bool `json:"self_run,omitzero"`
 	// Report says what came of the self-run call with this tool and these arguments.

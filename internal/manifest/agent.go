@@ -136,6 +136,8 @@ type Tool struct {
 	Command *Command
 	Worker  string
 	MCP     *Remote
+	// SelfRun marks a tool with no backend, which only an outside agent runs.
+	SelfRun bool
 	// Guarded is set while deleting, pushing, publishing and deploying by this tool ask a person.
 	Guarded bool
 }

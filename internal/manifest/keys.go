@@ -30,7 +30,7 @@ var (
 			"description", "read_only", "idempotent", "risk", "input", "output", "inject", "facts",
 			"requires_confirmation", "requires_approval", "effect", "effect_lifetime", "reconcile", "preview",
 			"verify", "timeout", "retry", "allowed_roles", "allowed_tenants", "rate_limit", "concurrency",
-			"http", "result", "command", "env", "worker",
+			"http", "result", "command", "env", "worker", "self_run",
 		},
 		unsupported: []string{"agent", "compensate", "audit_level", "untrusted_output"},
 	}

@@ -36,7 +36,7 @@ type preset struct {
 }
 
 // backends are the keys that say what carries a tool out.
-var backends = []string{"http", "result", "command", "worker"}
+var backends = []string{"http", "result", "command", "worker", "self_run"}
 
 // builtins gives the built-in tools that the manifest names, and does not replace with its own.
 func (c *compiler) builtins(tools *node) []preset {

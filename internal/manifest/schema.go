@@ -37,7 +37,9 @@ func (noLoader) Load(string) (any, error) {
 // inputSchema compiles the schema of the arguments that a caller gives to a tool.
 func (c *compiler) inputSchema(tool *node, injected []string) *Schema {
 	n := tool.get("input")
-	if n == nil {
+	if n == nil && tool.get("self_run") != nil {
+		n = &node{kind: yaml.MappingNode} // its arguments are the outside agent's affair
+	} else if n == nil {
 		n = &node{kind: yaml.MappingNode, items: []*node{{key: "properties", kind: yaml.MappingNode}}}
 	}
 	if !n.isMapping() {

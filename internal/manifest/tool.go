@@ -71,8 +71,9 @@ func (c *compiler) toolbox(root *node, imported []Imported) {
 		}
 		for _, d := range c.named(item) {
 			if !d.Allowed && !d.denied {
-				d.Allowed = true
-				c.agent.Offered = append(c.agent.Offered, d.Tool)
+				if d.Allowed = true; !d.SelfRun {
+					c.agent.Offered = append(c.agent.Offered, d.Tool)
+				}
 			}
 		}
 	}
@@ -122,7 +123,7 @@ func (c *compiler) declare(n *node) *definition {
 		c.fail(n, "this name is reserved for the final answer")
 	}
 	c.mapping(n, toolKeys)
-	d := &definition{node: n, Tool: &Tool{Name: n.key, Source: c.source(n), ReadOnly: c.flag(n.get("read_only"))}}
+	d := &definition{node: n, Tool: &Tool{Name: n.key, Source: c.source(n), ReadOnly: c.flag(n.get("read_only")), SelfRun: c.flag(n.get("self_run"))}}
 	var injected []string
 	for _, item := range c.entries(n.get("inject")) {
 		injected = append(injected, item.key)
@@ -209,6 +210,9 @@ func (c *compiler) backend(d *definition) {
 	d.Command = c.command(n.get("command"), d)
 	if worker := n.get("worker"); worker != nil {
 		d.Worker = c.identifier(worker)
+	}
+	if stated := n.get("self_run"); stated != nil && !d.SelfRun {
+		c.fail(stated, "must be true, or be left out")
 	}
 	if env := n.get("env"); env != nil && d.Command == nil {
 		c.fail(env, `needs "command"`)

@@ -42,7 +42,7 @@ func Decide(agent *manifest.Agent, t *task.Task, a *task.Action, vars *expr.Vars
 		return r
 	case tool == nil:
 		return r.deny(event.CodeUnknownTool, unavailable(agent, a.Tool))
-	case !tool.Allowed && a.Origin != event.FromHarness:
+	case !tool.Allowed && a.Origin != event.FromHarness || tool.SelfRun && !a.SelfRun:
 		return r.deny(event.CodeToolNotAllowed, unavailable(agent, a.Tool))
 	case len(tool.AllowedTenants) > 0 && !slices.Contains(tool.AllowedTenants, vars.Principal.Tenant):
 		return r.from(tool.Source).deny(event.CodeTenantNotAllowed, a.Tool+" is not available to this tenant.")

@@ -68,7 +68,7 @@ func (r Ruling) file(agent *manifest.Agent, t *task.Task, a *task.Action, given 
 	case err != nil:
 	case !tool.ReadOnly:
 		r.File, err = path, s.Write(path)
-	case a.SelfRun && tool.Builtin == manifest.ReadFile:
+	case a.SelfRun && tool.Builtin == manifest.ReadFile && !strings.HasSuffix(given, "/"):
 		err = s.Read(path)
 	default:
 		err = s.List(path) // only the executor can tell a file from a folder

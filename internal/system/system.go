@@ -21,6 +21,7 @@ import (
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/keys"
 	"github.com/rein-harness/rein/internal/manifest"
+	"github.com/rein-harness/rein/internal/workspace"
 	"github.com/rein-harness/rein/services/executor"
 	"github.com/rein-harness/rein/services/gatekeeper"
 	"github.com/rein-harness/rein/services/gateway"
@@ -53,15 +54,16 @@ type Config struct {
 	Log      *slog.Logger
 }
 
-// workers lists the services that act on tasks, each with how many jobs a replica runs at once.
-var workers = map[event.Service]struct {
-	run         func(context.Context, *bus.Conn, *catalog.Catalog, int) error
-	concurrency int
-}{
-	event.Planner:    {planner.Run, 16384},
-	event.Gatekeeper: {gatekeeper.Run, 4096},
-	event.Executor:   {executor.Run, 1024},
-	event.Sensors:    {sensors.Run, 4096},
+// work returns how to run a service that acts on tasks, or nil for any other. Each has its own
+// default for how many jobs a replica runs at once.
+func (s *System) work(service event.Service, agents *catalog.Catalog, trees *workspace.Store) func(context.Context) error {
+	conn, jobs := s.bus.As(service), func(usual int) int { return cmp.Or(s.cfg.Concurrency, usual) }
+	return map[event.Service]func(context.Context) error{
+		event.Planner:    func(ctx context.Context) error { return planner.Run(ctx, conn, agents, jobs(16384)) },
+		event.Gatekeeper: func(ctx context.Context) error { return gatekeeper.Run(ctx, conn, agents, jobs(4096)) },
+		event.Executor:   func(ctx context.Context) error { return executor.Run(ctx, conn, agents, trees, jobs(1024)) },
+		event.Sensors:    func(ctx context.Context) error { return sensors.Run(ctx, conn, agents, trees, jobs(4096)) },
+	}[service]
 }
 
 // System is a set of running services.
@@ -120,11 +122,10 @@ func Start(ctx context.Context, cfg Config) (_ *System, err error) {
 		}
 	}
 	var jobs []func(context.Context) error
+	trees := workspace.NewStore(cfg.Data, cmp.Or(cfg.Keys, cfg.Data))
 	for _, service := range cfg.Services {
-		if w, ok := workers[service]; ok {
-			jobs = append(jobs, func(ctx context.Context) error {
-				return w.run(ctx, s.bus.As(service), agents, cmp.Or(cfg.Concurrency, w.concurrency))
-			})
+		if job := s.work(service, agents, trees); job != nil {
+			jobs = append(jobs, job)
 		}
 	}
 	s.stage(jobs...)

@@ -42,7 +42,7 @@ func (t *Task) Ending() *event.Finished {
 	if end.Status == event.Escalated {
 		r.Message += " The task has been handed to a person."
 		if len(r.Needs) == 0 {
-			r.Needs = []string{fmt.Sprintf("Decide whether the task should go on: rein resume %s%s, or rein cancel %s", t.Task, raise[stop.Code], t.Task)}
+			r.Needs = []string{fmt.Sprintf("Decide whether the task should go on: rein resume %s%s, or rein cancel %s", t.Task, raise[r.StopReason], t.Task)}
 		}
 	}
 	if back := t.Work.Rollback; back != nil && back.Trouble != "" {

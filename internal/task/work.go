@@ -13,6 +13,8 @@ type Work struct {
 	// Taken is set from when the tree is asked for until it is released, and Holding once it has been granted.
 	Taken   bool `json:"taken,omitzero"`
 	Holding bool `json:"holding,omitzero"`
+	// Opened is set once the task has had a checkpoint.
+	Opened bool `json:"opened,omitzero"`
 	// Changes are the files that differ from the checkpoint, by path and with no diffs.
 	Changes []event.Change `json:"changes,omitempty"`
 	// Gates are the results of the latest round of quality gates, which began after GatedAt turns.
@@ -103,7 +105,7 @@ func (t *Task) endChore(a *Action) {
 	switch a.Tool {
 	case event.OpenTool:
 		if w.Holding = ok; ok {
-			w.Gates, w.Dirty, w.Warned, w.Rollback = nil, len(w.Changes) > 0, false, nil
+			w.Opened, w.Gates, w.Dirty, w.Warned, w.Rollback = true, nil, len(w.Changes) > 0, false, nil
 			w.notice(notice)
 			t.remark(notice)
 		} else if t.Stop == nil {

@@ -71,20 +71,23 @@ func (x *Attempt) append(data event.Data) error {
 
 func (x *Attempt) outcome(ctx context.Context) (*event.Executed, error) {
 	a, d := x.Action, x.Action.Decision
-	switch a.Phase {
-	case task.Resolved:
+	if a.Phase == task.Resolved {
 		return x.settle(resolved(a.Resolution))
-	case task.Started:
+	}
+	if outcome, err := x.recorded(); outcome != nil || err != nil {
+		return outcome, err
+	}
+	if a.Phase == task.Started {
 		return x.recover(ctx)
-	default:
 	}
 	// An idempotent write with no key records no start, so an earlier owner may have sent it.
 	plain := d.Read || d.Idempotent && d.Effect == ""
-	maybeSent := plain && !d.Read && x.Owner.Inherited(a.DecidedAt)
+	maybeSent := plain && !d.Read && !x.contained() && x.Owner.Inherited(a.DecidedAt)
 	if why := x.forbidden(x.Task); why != nil {
 		return x.unsent(why, maybeSent), nil
 	}
-	if !plain && d.Effect == "" {
+	// The same shell line means something else once the files have changed.
+	if !plain && d.Effect == "" && x.Tool.Builtin != manifest.RunCommand {
 		if outcome, err := x.twin(); outcome != nil || err != nil {
 			return outcome, err
 		}
@@ -113,6 +116,24 @@ func (x *Attempt) outcome(ctx context.Context) (*event.Executed, error) {
 	return x.sendAndSettle(ctx, false)
 }
 
+// recorded returns the outcome that the backend's own journal holds for the action, or nil.
+func (x *Attempt) recorded() (*event.Executed, error) {
+	journal, ok := x.Backend.(Journaled)
+	if !ok {
+		return nil, nil
+	}
+	reply, err := journal.Recall()
+	if reply == nil || err != nil {
+		return nil, err
+	}
+	outcome := x.judge(*reply, false)
+	outcome.Attempts = 1
+	if err := x.attach(outcome, *reply); err != nil {
+		return nil, err
+	}
+	return x.settle(outcome)
+}
+
 func (x *Attempt) sendAndSettle(ctx context.Context, maybeSent bool) (*event.Executed, error) {
 	outcome, err := x.send(ctx, maybeSent)
 	if err != nil {
@@ -130,9 +151,11 @@ func (x *Attempt) forbidden(t *task.Task) *event.Executed {
 		return notSent("The agent cannot be loaded.", false)
 	case err != nil || digest != a.Decision.Digest:
 		return notSent("These are not the arguments that were allowed.", false)
+	case a.Tool == event.RollbackTool || a.Tool == event.ReleaseTool:
+		// A task leaves its workspace however it was stopped, and however long ago.
 	case t == nil || t.Stop != nil && a.Purpose != event.ForReconcile:
 		return notSent("The task was stopped first.", false)
-	case x.Now().After(a.Decision.Expires):
+	case a.Tool != event.OpenTool && x.Now().After(a.Decision.Expires):
 		return notSent("It could not be started before its allow expired.", true)
 	}
 	return nil
@@ -163,6 +186,12 @@ func (x *Attempt) lost(reason string, senderStopped bool) *event.Executed {
 
 // recover finds the outcome of a write that was started and not finished.
 func (x *Attempt) recover(ctx context.Context) (*event.Executed, error) {
+	if x.contained() {
+		if why := x.forbidden(x.Task); why != nil {
+			return x.settle(why)
+		}
+		return x.sendAndSettle(ctx, false)
+	}
 	d, lost := x.Action.Decision, x.lost("The executor stopped while it was being sent.", x.senderStopped())
 	if d.Effect == "" {
 		return lost, nil

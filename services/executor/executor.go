@@ -11,9 +11,11 @@ import (
 
 	"github.com/rein-harness/rein/internal/bus"
 	"github.com/rein-harness/rein/internal/catalog"
+	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/manifest"
 	"github.com/rein-harness/rein/internal/policy"
 	"github.com/rein-harness/rein/internal/task"
+	"github.com/rein-harness/rein/internal/workspace"
 )
 
 var toolSeconds = promauto.NewHistogramVec(prometheus.HistogramOpts{
@@ -26,12 +28,13 @@ type executor struct {
 	ledger  bus.Table[Claim]
 	slots   bus.Table[slots]
 	servers *servers
+	trees   *workspace.Store
 	traces  *traces
 }
 
 // Run serves until ctx ends and the work in flight has drained.
-func Run(ctx context.Context, conn *bus.Conn, agents *catalog.Catalog, concurrency int) error {
-	x := &executor{conn, agents, bus.NewTable[Claim](conn, bus.Ledger), bus.NewTable[slots](conn, bus.Slots), newServers(conn.Logger()), newTraces(conn)}
+func Run(ctx context.Context, conn *bus.Conn, agents *catalog.Catalog, trees *workspace.Store, concurrency int) error {
+	x := &executor{conn, agents, bus.NewTable[Claim](conn, bus.Ledger), bus.NewTable[slots](conn, bus.Slots), newServers(conn.Logger()), trees, newTraces(conn)}
 	defer x.servers.close()
 	defer x.traces.close()
 	return conn.Serve(ctx, bus.Duties{Worker: x, Concurrency: concurrency, Beside: func(ctx context.Context, s *bus.Shard) {
@@ -63,13 +66,15 @@ func (x *executor) Do(ctx context.Context, j bus.Job) error {
 	if err != nil && !errors.Is(err, catalog.ErrUnavailable) {
 		return err
 	}
-	if agent != nil {
+	if a.Purpose == event.ForWorkspace {
+		attempt.Tool = choreTool
+	} else if agent != nil {
 		attempt.Tool = agent.Tools[a.Tool]
 	}
 	if attempt.Tool == nil {
 		return attempt.Run(ctx)
 	}
-	if attempt.Backend, err = x.backend(ctx, agent, j, a); err != nil {
+	if attempt.Backend, err = x.backend(ctx, agent, j, a, attempt.Tool); err != nil {
 		return err
 	}
 	attempt.Slots = &seats{x.slots, j.Task, a, attempt.Tool}
@@ -77,9 +82,12 @@ func (x *executor) Do(ctx context.Context, j bus.Job) error {
 }
 
 // backend returns what carries out a tool. A new kind of tool is one more case.
-func (x *executor) backend(ctx context.Context, agent *manifest.Agent, j bus.Job, a *task.Action) (Backend, error) {
-	tool := agent.Tools[a.Tool]
+func (x *executor) backend(ctx context.Context, agent *manifest.Agent, j bus.Job, a *task.Action, tool *manifest.Tool) (Backend, error) {
 	switch {
+	case tool == choreTool || tool.InWorkspace():
+		return x.inTree(agent, j, a, tool)
+	case tool.Builtin == manifest.UpdatePlan:
+		return planTool{}, nil
 	case tool.HTTP != nil:
 		return httpTool{tool, a}, nil
 	case tool.Worker != "":

@@ -27,6 +27,21 @@ type Backend interface {
 	Call(ctx context.Context) Reply
 }
 
+// Journaled is a backend that keeps a record, on disk, of each action that has taken effect.
+type Journaled interface {
+	Backend
+	// Recall returns the reply that an earlier attempt recorded, or nil.
+	Recall() (*Reply, error)
+	// Contained reports whether the record is the whole truth: what it lacks has had no effect.
+	Contained() bool
+}
+
+// contained reports whether the call can be cut short, or made again, with no harm.
+func (x *Attempt) contained() bool {
+	j, ok := x.Backend.(Journaled)
+	return ok && j.Contained()
+}
+
 // Fate is what is known of one request.
 type Fate int
 
@@ -70,11 +85,11 @@ func (x *Attempt) longest() time.Duration {
 }
 
 // send calls the backend, and again only where that is safe. ctx ends when the task is stopped:
-// that cuts a read short, but a write that has been sent is waited for.
+// that cuts a read or a sandboxed command short, but a write that has been sent is waited for.
 func (x *Attempt) send(ctx context.Context, maybeSent bool) (*event.Executed, error) {
 	d, began := x.Action.Decision, x.Now()
-	calls := ctx
-	if !d.Read {
+	calls, harmless := ctx, d.Read || x.contained() && x.Action.Purpose != event.ForWorkspace
+	if !harmless {
 		calls = x.Owner.Owned()
 	}
 	var reply Reply
@@ -90,8 +105,8 @@ func (x *Attempt) send(ctx context.Context, maybeSent bool) (*event.Executed, er
 			break
 		}
 	}
-	// A read that a handover cut short is the next owner's to make.
-	if d.Read && reply.Fate != Done && ctx.Err() != nil {
+	// A call that a handover cut short is the next owner's to make.
+	if harmless && reply.Fate != Done && ctx.Err() != nil {
 		if t := x.Owner.Current(x.Task.Key()); t == nil || t.Stop == nil {
 			return nil, ctx.Err()
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rein-harness/rein/internal/api"
@@ -157,7 +158,16 @@ func (q *asked) within(t *task.Task) (*task.Outcome, event.Data, error) {
 	case q.Act.Report != nil && a.Phase == task.Lent:
 		return running(t.Task, a.ID, a.Tool), q.Act.Report, nil
 	}
-	return t.Outcome(a), nil, nil
+	return q.outcome(t, a), nil, nil
+}
+
+// outcome says so if the result is an earlier call's, so that it cannot pass for a new one.
+func (q *asked) outcome(t *task.Task, a *task.Action) *task.Outcome {
+	o := t.Outcome(a)
+	if a.ID != q.id && a.Phase == task.Closed && a.Outcome != nil {
+		o.Notice = strings.TrimSpace(o.Notice + " This is the result of the same call, which was held and then ran at " + a.Time.Format(time.RFC3339) + ". It was not run again.")
+	}
+	return o
 }
 
 func (q *asked) among(earlier task.Conversation) (*task.Outcome, error) {
@@ -169,7 +179,7 @@ func (q *asked) among(earlier task.Conversation) (*task.Outcome, error) {
 			if a.Phase != task.Closed {
 				return running(x.Task, a.ID, a.Tool), nil
 			}
-			return (&task.Task{Scope: event.Scope{Task: x.Task}}).Outcome(a), nil
+			return q.outcome(&task.Task{Scope: event.Scope{Task: x.Task}}, a), nil
 		}
 	}
 	return nil, nil
@@ -198,12 +208,17 @@ func (q *asked) collects(a *task.Action) bool {
 	switch tool := q.agent.Tools[a.Tool]; {
 	case q.Act.Report != nil:
 		return a.Phase == task.Lent
-	case q.Act.ID != "":
+	case q.Act.Again:
 		return false
 	case a.Phase == task.Proposed:
 		return tool != nil && tool.MayHold()
-	case a.Phase == task.Closed && (a.SelfRun || time.Since(a.Time) > q.agent.ApprovalTimeout || a.Spent()):
-		return false
+	case a.Phase == task.Closed && a.Hold != nil:
+		// What is safe to repeat is more likely meant anew than still awaited.
+		lasts := q.agent.ApprovalTimeout
+		if a.Decision.Read || a.Decision.Idempotent {
+			lasts = min(lasts, task.SessionIdle)
+		}
+		return !a.SelfRun && !a.Spent() && time.Since(a.Time) <= lasts
 	}
 	return a.Hold != nil || a.Phase == task.InDoubt
 }

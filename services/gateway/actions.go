@@ -59,7 +59,7 @@ func (g *Gateway) act(ctx context.Context, who api.Caller, act *api.Act, wait ti
 	if err == nil {
 		in.On, err = g.agents.Resolve(ctx, who, act.Agent)
 	}
-	if err == nil && !in.Session && act.ID == "" {
+	if err == nil && !in.Session && !act.Again {
 		err = g.findable(ctx, in)
 	}
 	if err != nil {

@@ -17,7 +17,7 @@ func Verify(agent *manifest.Agent, t *task.Task, a *task.Action, store policy.St
 	if o := a.Outcome; o != nil {
 		// The first result that a duplicate repeats is checked for this caller too.
 		fresh, repeated := o.Status == event.OK && o.Code != event.CodeResolved, o.Status == event.Duplicate && o.Result != nil
-		if v.Status = o.Status; !fresh && !repeated {
+		if v.Status = o.Status; !fresh && !repeated || a.Purpose == event.ForWorkspace {
 			v.Verdict = event.Unchecked
 			return v, nil
 		}

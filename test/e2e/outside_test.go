@@ -134,6 +134,9 @@ func TestAHeldOutsideActionIsCollectedAndRunsOnce(t *testing.T) {
 		equal(t, "by the same call, after its task's end", o.gets(event.OK, wire).ID, held.ID)
 		o.shop.had("wire", i+1)
 
+		wire.Again = true
+		o.gets(task.StatusWaiting, wire)
+
 		refusal := o.gets(task.StatusWaiting, o.act("wire", `{"n":2}`))
 		reintest.Must(t, failure(s.alice.Answer(t.Context(), api.Answer{ID: refusal.Approval.ID, Decision: event.Reject})))
 		o.collect(refusal.ID)
