@@ -69,9 +69,9 @@ func workerReply(body []byte) Reply {
 	if json.Unmarshal(body, &e, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)) != nil || e.Type != api.ToolAnswered {
 		return Reply{Fate: Lost, Reason: "The worker's answer is not a CloudEvent of the type " + string(api.ToolAnswered) + "."}
 	}
-	reply := Reply{Reason: cut(e.Data.Reason, maxReasonBytes)}
+	reply := Reply{Reason: event.Cut(e.Data.Reason, maxReasonBytes)}
 	if e.Data.Result != nil {
-		reply.Result = result(e.Data.Result, strings.NewReplacer())
+		reply.Result = event.ResultOf(e.Data.Result, strings.NewReplacer())
 	}
 	switch e.Data.Status {
 	case "ok":

@@ -2,7 +2,6 @@ package gatekeeper
 
 import (
 	"slices"
-	"strconv"
 
 	"github.com/rein-harness/rein/internal/api"
 	"github.com/rein-harness/rein/internal/bus"
@@ -65,13 +64,7 @@ func (g *gatekeeper) page(t *task.Task, agent *manifest.Agent, id string, kind e
 
 // tell sends a task to its own user.
 func (g *gatekeeper) tell(view *task.View, kind event.Type) error {
-	scope := event.Scope{Task: view.ID, Tenant: view.Tenant, User: view.User, Agent: view.Agent, AgentVersion: view.AgentVersion}
-	id := bus.Key(view.Tenant, view.ID, string(view.Status), strconv.FormatInt(view.Updated.UnixMicro(), 10))
-	m, err := edge.Message(id, kind, scope, view.Updated, fit(view))
-	if err != nil {
-		return err
-	}
-	return g.conn.Edge().Publish(bus.OutSubject(view.Tenant, view.User, view.ID), m)
+	return g.tellTo(view.User, view, kind)
 }
 
 func brief(r event.Report) event.Report {

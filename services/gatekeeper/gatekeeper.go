@@ -17,7 +17,6 @@ import (
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/manifest"
 	"github.com/rein-harness/rein/internal/task"
-	"github.com/rein-harness/rein/internal/token"
 )
 
 // The gatekeeper has one job for each task, so its rulings on a task never race each other or an input.
@@ -31,13 +30,12 @@ var (
 type gatekeeper struct {
 	conn     *bus.Conn
 	agents   *catalog.Catalog
-	tokens   *token.Store
 	counters bus.Table[Counter]
 }
 
 // Run serves until ctx ends and the work in flight has drained.
 func Run(ctx context.Context, conn *bus.Conn, agents *catalog.Catalog, concurrency int) error {
-	g := &gatekeeper{conn, agents, token.NewStore(conn), bus.NewTable[Counter](conn, bus.Counters)}
+	g := &gatekeeper{conn, agents, bus.NewTable[Counter](conn, bus.Counters)}
 	return conn.Serve(ctx, bus.Duties{Worker: g, Concurrency: concurrency, Beside: func(ctx context.Context, s *bus.Shard) {
 		var wg sync.WaitGroup
 		defer wg.Wait()
