@@ -12,10 +12,6 @@ import (
 	"github.com/rein-harness/rein/internal/mcpclient"
 )
 
-func importTools(ctx context.Context, bundle *manifest.Bundle) error {
-	return source{}.importTools(ctx, bundle)
-}
-
 // importTools lists the tools of a manifest's MCP servers, and pins them in its bundle.
 func (s source) importTools(ctx context.Context, bundle *manifest.Bundle) error {
 	servers, err := manifest.Servers(*bundle)

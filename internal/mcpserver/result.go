@@ -38,7 +38,7 @@ func told(o *task.Outcome) *mcp.CallToolResult {
 		t.Result = nil
 	}
 	result := t.result(blocks)
-	result.IsError = o.Status != event.OK && (o.Status != event.Duplicate || o.Rule == event.CodeOtherArguments)
+	result.IsError = !o.Succeeded()
 	return result
 }
 

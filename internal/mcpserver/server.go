@@ -3,6 +3,7 @@ package mcpserver
 
 import (
 	"context"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -49,6 +50,9 @@ func New() *mcp.Server {
 				return list(ctx, desk, req.Params)
 			case *mcp.CallToolRequest:
 				return call(ctx, desk, req.Params)
+			}
+			if feature, _, _ := strings.Cut(method, "/"); feature == "prompts" || feature == "resources" { // the SDK would answer as if it had them
+				return nil, &jsonrpc.Error{Code: jsonrpc.CodeMethodNotFound, Message: "Rein offers only tools"}
 			}
 			return next(ctx, method, req)
 		}
