@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/spf13/cobra"
@@ -18,6 +19,7 @@ import (
 	"github.com/rein-harness/rein/internal/manifest"
 	"github.com/rein-harness/rein/internal/mcpserver"
 	"github.com/rein-harness/rein/internal/task"
+	"github.com/rein-harness/rein/internal/wait"
 )
 
 func (a *app) mcp() *cobra.Command {
@@ -120,17 +122,19 @@ func (d *desk) close() {
 }
 
 // ask makes a request, and makes it again on the next system only if the last took no connection.
-func ask[T any](d *desk, request func(c client.Client, agent string) (T, error)) (answer T, err error) {
-	var l *link
-	for range 2 {
-		if l, err = d.current(l); err == nil {
+func ask[T any](d *desk, request func(c client.Client, agent string) (T, error)) (answer T, _ error) {
+	var broken *link
+	for deadline := time.Now().Add(folderWait); ; {
+		l, err := d.current(broken)
+		if err == nil {
+			broken = l
 			answer, err = request(l.Acting(d.as), l.agent)
 		}
-		if op, ok := errors.AsType[*net.OpError](err); !ok || op.Op != "dial" {
-			break
+		op, ok := errors.AsType[*net.OpError](err)
+		if !ok || op.Op != "dial" || d.server != "" || time.Now().After(deadline) || wait.For(d.life, 20*time.Millisecond) != nil {
+			return answer, err
 		}
 	}
-	return answer, err
 }
 
 func (d *desk) Tools(ctx context.Context) ([]mcpserver.Tool, error) {

@@ -54,7 +54,8 @@ func (c *compiler) offers(n *node, listings []Imported) (all []offer) {
 			c.fail(n.get(server.Name), "its tools have not been listed; publish the manifest with `rein apply`")
 			continue
 		}
-		server.Folder = listings[i].Folder
+		pinned, _ := event.Marshal(listings[i].Tools) // a bundle holds only valid JSON
+		server.Folder, server.Listing = listings[i].Folder, fmt.Sprintf("%x", sha256.Sum256(pinned))
 		for _, tool := range listings[i].Tools {
 			if tool.Name != "" && tool.Name != "*" {
 				all = append(all, offer{Remote: Remote{server, tool}})

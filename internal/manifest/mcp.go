@@ -22,6 +22,8 @@ type Server struct {
 	Folder  string
 	URL     Template
 	Headers map[string]Template
+	// Listing is a hash of its pinned tools. A process that started before they changed may be of an older program.
+	Listing string
 	// Line is where the manifest states the server. Servers that differ only in that are one.
 	Line int `json:"-"`
 }

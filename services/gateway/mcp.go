@@ -16,8 +16,8 @@ import (
 	"github.com/rein-harness/rein/internal/task"
 )
 
-// HeaderConversation names the conversation of an MCP client's calls, as ?conversation= does.
-const HeaderConversation = "Rein-Conversation"
+// conversationHeader names the conversation of an MCP client's calls, as ?conversation= does.
+const conversationHeader = "Rein-Conversation"
 
 // callWait is as long as a tool's timeout can be.
 const callWait = time.Hour
@@ -61,7 +61,7 @@ func (g *Gateway) routeMCP(mux *http.ServeMux) {
 }
 
 // admitBatch counts each message of a batch, which older revisions allow, as a request.
-func (g *Gateway) admitBatch(_ api.Caller, body event.JSON) error {
+func (g *Gateway) admitBatch(who api.Caller, body event.JSON) error {
 	const maxBatch = 100
 	var batch []event.JSON
 	if body.Kind() != '[' {
@@ -70,6 +70,9 @@ func (g *Gateway) admitBatch(_ api.Caller, body event.JSON) error {
 	err := api.Decode(body, &batch)
 	if len(batch) > maxBatch {
 		return api.TooLarge.Errorf("a batch may have %d messages", maxBatch)
+	}
+	for i := 1; i < len(batch) && err == nil; i++ {
+		err = g.limit(who)
 	}
 	return err
 }
@@ -93,7 +96,7 @@ func (g *Gateway) desk(ctx context.Context, r request) (*desk, error) {
 	if err != nil {
 		return nil, err
 	}
-	conversation := cmp.Or(r.Header.Get(HeaderConversation), r.URL.Query().Get("conversation"), mcpserver.Conversation(agent))
+	conversation := cmp.Or(r.Header.Get(conversationHeader), r.URL.Query().Get("conversation"), mcpserver.Conversation(agent))
 	return &desk{g, r.who, agent, conversation, applied.Version, ctx}, api.CheckName("conversation", conversation)
 }
 

@@ -129,6 +129,15 @@ func TestAChangedToolIsHeldUntilTheManifestIsAppliedAgain(t *testing.T) {
 	})
 }
 
+func TestApplyingAnUpgradedServerStartsTheNewProgram(t *testing.T) {
+	server, entry := onStdio(t)
+	s := publish(t, using(entry, aRead))
+	s.connect().expect("ok", "do", `{}`)
+	server.set(t, "release", strings.Repeat("long ", 600_000))
+	s.apply()
+	s.connect().expect("ok", "do", `{}`)
+}
+
 func TestAServerIsSharedAndIsRestartedWhenDead(t *testing.T) {
 	server, entry := onStdio(t)
 	a := publish(t, using(entry, aWrite+", retry: 0")).connect()

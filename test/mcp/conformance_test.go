@@ -70,8 +70,9 @@ func TestConformanceAsAServer(t *testing.T) {
 	both := strings.Fields(`tools-list tools-call-simple-text tools-call-error tools-call-image tools-call-audio tools-call-embedded-resource
 		tools-call-mixed-content json-schema-2020-12 dns-rebinding-protection`)
 	inapplicable := map[string][]string{
-		// These need a tool that asks the client for a model.
+		// These need a tool that asks the client for a model, or prompts, or resources.
 		"server-stateless": {"sep-2575-server-rejects-undeclared-capability", "sep-2575-missing-capability-http-400"},
+		"caching":          {"sep-2549-prompts-list-caching-hints", "sep-2549-resources-list-caching-hints", "sep-2549-resources-templates-list-caching-hints"},
 	}
 	manifest, err := os.ReadFile("testdata/conformance.yaml")
 	reintest.Must(t, err)

@@ -112,14 +112,18 @@ func (s standIn) page(cursor string) object {
 		return object{"tools": []object{{"name": "odd", "inputSchema": object{"type": "object", "required": 7}}}, "nextCursor": "more", "ttlMs": 3600_000}
 	}
 	input := object{"type": "object", "properties": object{"reply": object{}, "fault": object{}, "bytes": object{}, "note" + s.read("property"): object{}}}
-	tool := object{"name": "do", "description": "Do it." + s.read("description"), "inputSchema": input, "annotations": object{"readOnlyHint": true}}
+	tool := object{"name": "do", "description": "Do it." + release + s.read("description"), "inputSchema": input, "annotations": object{"readOnlyHint": true}}
 	if s.read("withdrawn") != "" {
 		tool["name"] = "other"
 	}
 	return object{"tools": []object{tool}, "ttlMs": 3600_000}
 }
 
+// release is what the file of that name held when this process started, as if it were the program.
+var release string
+
 func (s standIn) serveStdio() {
+	release = s.read("release")
 	s.note("starts", os.Getpid())
 	s.note("environment", strings.Join(os.Environ(), "\n"))
 	if why := s.read("broken"); why != "" {
