@@ -70,13 +70,18 @@ channels:
     description: For workers' tokens, in the queue group `workers`.
     parameters:
       tenant: *tenant
-      worker: {description: The name that the tool's `worker` gives.}
+      worker: &worker {description: The name that the tool's `worker` gives.}
     messages:
       called: {name: rein.tool.called.v1, payload: {$ref: "#/components/schemas/ToolCalled"}}
 
   answer:
-    address: null
+    address: rein.done.{tenant}.{worker}.{executor}.{call}
     description: The reply subject of a call. Until it answers, a worker also sends an empty message there each second.
+    parameters:
+      tenant: *tenant
+      worker: *worker
+      executor: {description: The process that waits for the answer.}
+      call: {description: The call.}
     messages:
       answered: {name: rein.tool.answered.v1, payload: {$ref: "#/components/schemas/ToolAnswered"}}
 

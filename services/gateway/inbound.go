@@ -78,6 +78,9 @@ func (g *Gateway) take(r request, hook *manifest.Inbound, on api.Applied) (recei
 	} else if meaning.Input == nil {
 		return received{Ignored: meaning.Ignored, Challenge: meaning.Challenge}, nil
 	}
+	if err := g.limit(meaning.Input.Caller); err != nil {
+		return received{}, err
+	}
 	meaning.Input.On = on
 	view, err := g.deliverWithin(r.Context(), patienceOf(hook), meaning.Input)
 	if err != nil && meaning.Input.Answer != nil && api.Lasting(err) {

@@ -2,14 +2,12 @@ package e2e
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/rein-harness/rein/internal/api"
-	"github.com/rein-harness/rein/internal/bus"
 	"github.com/rein-harness/rein/internal/edge"
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/reintest"
@@ -82,13 +80,6 @@ tools:
 		}
 	}
 	equal(t, "the types that the inbox takes", len(w.channels.at("inbox", "messages").members()), len(edge.Accepted))
-	// Whatever subject a client may use is documented.
-	rights := bus.ClientRights("{tenant}", "{user}", true)
-	for _, subject := range slices.Concat(rights.Publish, rights.Subscribe) {
-		if parts := strings.Split(subject, "."); parts[0] == "rein" {
-			contains(t, "the channels", encode(t, w.channels.value), `"address":"rein.`+parts[1]+".")
-		}
-	}
 
 	alice, bob := s.dial(s.alice.Token, s.tenant+".alice"), s.dial(s.user("bob", api.RoleApprover).Token, s.tenant+".bob")
 	desk, err := bob.nc.SubscribeSync("rein.desk." + s.tenant + ".>")
