@@ -109,19 +109,21 @@ func tokenRights(t api.Token) (account string, r Rights) {
 	if len(t.Workers) > 0 {
 		return WorkerAccount, workerRights(t)
 	}
-	return ClientAccount, clientRights(t)
+	return ClientAccount, ClientRights(t.Tenant, t.User, t.Admin || slices.Contains(t.Roles, api.RoleApprover))
 }
 
-// clientRights lets a client hear all of _INBOX, where libraries expect their acknowledgements.
-// Nothing else travels there, and those name nobody.
-func clientRights(t api.Token) Rights {
-	who := Key(t.Tenant, t.User)
-	if t.Service {
-		who = Key(t.Tenant) + ".*"
+// ClientRights returns what a user may do on NATS. An empty user is any user of the tenant.
+//
+// A client may hear all of _INBOX, where libraries expect their acknowledgements. Nothing else
+// travels there, and those name nobody. Under _ACK it can have them to itself.
+func ClientRights(tenant, user string, approver bool) Rights {
+	who, inbox := Key(tenant, user), InSubject(tenant, user)
+	if user == "" {
+		who, inbox = Key(tenant), "rein.in."+Key(tenant)+".*"
 	}
-	r := Rights{Publish: []string{"rein.in." + who}, Subscribe: []string{"rein.out." + who + ".>", "_INBOX.>"}}
-	if t.Admin || slices.Contains(t.Roles, api.RoleApprover) {
-		r.Subscribe = append(r.Subscribe, "rein.desk."+Key(t.Tenant)+".>")
+	r := Rights{Publish: []string{inbox}, Subscribe: []string{"rein.out." + who + ".>", "_ACK." + who + ".>", "_INBOX.>"}}
+	if approver {
+		r.Subscribe = append(r.Subscribe, "rein.desk."+Key(tenant)+".>")
 	}
 	return r
 }

@@ -150,7 +150,8 @@ func TestAClientReachesOnlyItsOwnSubjects(t *testing.T) {
 	})
 }
 
-func targets() (subjects []string) {
+func targets() []string {
+	subjects := []string{"rein.inbox.acme.bob"}
 	for _, subject := range guarded {
 		subjects = append(subjects, subject)
 	}
