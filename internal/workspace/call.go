@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -46,14 +47,16 @@ type action struct {
 	call Call
 	args arguments
 	// notice goes out with the outcome, whatever that is.
-	notice string
+	notice  string
+	conceal *strings.Replacer
 	// linked finds the denied files that have a second name, when that first matters.
 	linked func() map[inode]bool
 }
 
 func (t *Tree) action(call Call) (*action, error) {
 	d, err := t.openDisk()
-	return &action{Tree: t, disk: d, call: call, linked: sync.OnceValue(func() map[inode]bool { return t.linkedAmong(t.deniedPaths(func(string) {})) })}, err
+	linked := func() map[inode]bool { return t.linkedAmong(t.deniedPaths(context.Background(), func(string) {})) }
+	return &action{Tree: t, disk: d, call: call, conceal: t.concealer(nil), linked: sync.OnceValue(linked)}, err
 }
 
 var builtins = map[string]func(*action, context.Context) (*Outcome, error){
@@ -120,7 +123,8 @@ func (a *action) catchUp(ctx context.Context) (recorded *Outcome, err error) {
 		if !a.held() {
 			return nil, errNotHeld
 		}
-		a.notice, err = journalGone, a.begin(a.head(ctx))
+		head, _ := a.repository(ctx).head(ctx) // a checkpoint needs no git
+		a.notice, err = journalGone, a.begin(head)
 	}
 	return recorded, err
 }

@@ -81,12 +81,12 @@ func (t *Tree) open(ctx context.Context, resumed bool) (*Outcome, error) {
 	if !t.place.Exclusive {
 		return outcome, nil
 	}
-	head := t.head(ctx)
+	head, unknown := t.repository(ctx).head(ctx)
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	err := t.locked(ctx, func(c *checkpoint) (err error) {
-		if outcome.Notice, err = c.drift(true); err != nil || c.Head == head {
+		if outcome.Notice, err = c.drift(true); err != nil || c.Head == head || unknown != nil {
 			outcome.Changes = c.changes()
 			return err
 		}
@@ -132,12 +132,13 @@ func (t *Tree) begin(head string) error {
 
 // restart replaces a checkpoint that was made on another commit, and says so. What the model saw carries over.
 func (c *checkpoint) restart(head string) (string, error) {
-	notice := "The task's checkpoint is stale, since HEAD has moved. A new one starts here, and earlier changes will not be rolled back."
+	const stale = "The task's checkpoint is stale, since HEAD has moved. A new one starts here, and earlier changes will not be rolled back."
+	notice := stale
 	for _, change := range c.changes() {
 		if kept, err := c.keepBackup(change.Path); err != nil {
 			return "", err
 		} else if kept != "" {
-			notice = "The task's checkpoint is stale, since HEAD has moved. A new one starts here, and the files as they were before the task are in " + c.own(keptFolder) + "."
+			notice = stale + " Their originals are in " + c.own(keptFolder) + "."
 		}
 	}
 	known, noticed := map[filename]version{}, map[filename]version{}
@@ -173,6 +174,7 @@ func (t *Tree) Release(ctx context.Context, keep bool) (*Outcome, error) {
 		}
 		return errors.Join(os.Remove(filepath.Join(c.dir, logFile)), os.RemoveAll(c.dir))
 	})
+	t.store.folded.Remove(t.own(journalsFolder))
 	if gone, ok := errors.AsType[*refusal](err); ok {
 		outcome.Notice, err = gone.Error(), nil
 	} else if errors.Is(err, errNoJournal) {

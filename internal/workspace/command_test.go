@@ -20,7 +20,8 @@ func TestACommandKeepsWhatIsAllowedOrIgnoredAndNothingElse(t *testing.T) {
 	p := newProject(t, coding, files{".gitignore": "out/\n*.log\n.env\n", "src/a": "a\n", "README.md": "r", "kept.log": "k", ".env": "TOKEN", "infra/key": "TOKEN"})
 	p.sh("git init -q; git add -f kept.log; ln .env hard")
 	p.committed().start()
-	p.command("cat README.md .env infra/key hard").is(event.Failed, "exit status 1", `"exit_code":1`).lacks("TOKEN")
+	p.sh("ln .env src/hard; git init -q src/nested; echo TOKEN >>src/nested/.git/description")
+	p.command("cat src/nested/.git/description README.md .env infra/key hard").is(event.Failed, "exit status 1", `"exit_code":1`).lacks("TOKEN")
 	o := p.command(`echo b >>src/a; mkdir -p out src/__pycache__ .pytest_cache; for i in 1 2 3 4 5; do echo $i >out/$i; done; echo x >:odd.log
 		echo x >src/__pycache__/a.pyc; echo x >.pytest_cache/v; touch README.md; git status -s >/dev/null`).is(event.OK).changed("modified src/a")
 	if o.Notice != "" || !strings.Contains(o.Changes[0].Diff, "+b") {
@@ -30,9 +31,9 @@ func TestACommandKeepsWhatIsAllowedOrIgnoredAndNothingElse(t *testing.T) {
 	before := p.snapshot()
 	for line, name := range map[string]string{
 		"echo x >README.md": "README.md", "echo x >kept.log": "kept.log", "echo x >out/AGENTS.md": "out/AGENTS.md", "echo x >out/.env": "out/.env",
-		"rm README.md": "README.md", "mkdir lib": "lib", "chmod +x README.md": "README.md", "echo x >src/trace.jsonl": "src/trace.jsonl",
+		"echo x >src/hard": "src/hard", "rm README.md": "README.md", "mkdir lib": "lib", "chmod +x README.md": "README.md", "echo x >src/trace.jsonl": "src/trace.jsonl",
 	} {
-		p.approved(line+"; echo said; exit 3").is(event.Denied, event.CodeOutOfScope, name, `"exit_code":3`, "said").changed()
+		p.approved(line+"; echo said; exit 3").is(event.Denied, event.CodeOutOfScope, name, `"exit_code":3`, "said").changed().lacks("TOKEN")
 	}
 	p.isAs(before)
 }
@@ -68,6 +69,27 @@ func TestDeletingTheUsersFileNeedsConsentUnlessItMoves(t *testing.T) {
 	p.command("mv src/a src/c").is(event.OK).changed("deleted src/a", "added src/c")
 	p.command("rm src/c").is(event.Denied, "delete_file")
 	p.approved("rm src/b").is(event.OK).changed("deleted src/b")
+}
+
+func TestACacheIsDeletedOnlyWithConsent(t *testing.T) {
+	p := opened(t, coding, files{"src/__pycache__/a.pyc": "x"})
+	p.command("rm -r src/__pycache__").is(event.OK).changed()
+	p.approved("rm -r src/__pycache__").is(event.OK).changed("deleted src/__pycache__/a.pyc")
+	p.has(files{"src/__pycache__": none})
+}
+
+func TestGitRunsNothingThatTheWorkspaceConfigures(t *testing.T) {
+	p := opened(t, coding, files{".gitignore": "*.log\n", "src/a": "a"})
+	marker := filepath.Join(t.TempDir(), "ran")
+	p.put(files{"src/monitor": "#!/bin/sh\ntouch " + marker + "\n"})
+	p.sh("chmod +x src/monitor; git config core.fsmonitor $PWD/src/monitor")
+	p.command("echo x >run.log").is(event.OK)
+	p.do("list_files").is(event.OK).lacks("run.log")
+	p.do("git_diff").is(event.OK)
+	if _, err := os.Stat(marker); err == nil {
+		t.Error("a file that the agent may write was run outside the sandbox")
+	}
+	p.sh("git status; test -e " + marker)
 }
 
 func TestPastTheCountNoCountedChangeIsKept(t *testing.T) {
@@ -206,6 +228,10 @@ func TestOutputAndDiffsAreBoundedAndHoldNoVariable(t *testing.T) {
 	t.Setenv("WORKSPACE_TEST_SECRET", "hunter2hunter2")
 	p := opened(t, roomy+`sandbox: {env: {KEY: "${WORKSPACE_TEST_SECRET}"}}`, files{"src/a": ""})
 	o := p.command(`for i in $(seq 20); do (echo $KEY; seq 5000) >src/$i; done; echo $KEY; head -c 100000 /dev/zero`).is(event.OK).lacks("hunter2")
+	p.read("src/1").is(event.OK, "${WORKSPACE_TEST_SECRET}", "write_file would not").lacks("hunter2")
+	p.do("search", "pattern", "hunter2").is(event.OK, `"matches":[]`)
+	p.do("git_diff").is(event.OK).lacks("hunter2")
+	p.do("edit_file", "path", "src/1", "old_text", "\n1\n", "new_text", "\none\n").is(event.OK).lacks("hunter2")
 	total := 0
 	for _, change := range o.Changes {
 		if total += len(change.Diff); len(change.Diff) > maxFileDiff {

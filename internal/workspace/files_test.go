@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -59,6 +60,20 @@ func TestAWriteKeepsTheModeAndSparesOtherNamesOfTheFile(t *testing.T) {
 	if diff := o.Changes[0].Diff; !strings.HasPrefix(diff, "@@ -1 +1 @@\n-old\n") {
 		t.Errorf("the diff is %q", diff)
 	}
+}
+
+func TestWhereCaseIsIgnoredAFileCountsOnce(t *testing.T) {
+	p := newProject(t, coding, files{"src/Main.go": "old"})
+	if _, err := os.Stat(p.root + "/src/main.go"); err != nil {
+		t.Skip("skipped: the temporary folder tells letter case apart")
+	}
+	before := p.snapshot()
+	p.start().write("src/main.go", "one").changed("modified src/Main.go")
+	p.write("src/MAIN.GO", "two").changed("modified src/Main.go")
+	p.write("src/New.go", "one").changed("added src/New.go")
+	p.write("src/new.go", "two").changed("added src/New.go").lacks("someone else")
+	p.rollback().is(event.OK).lacks("someone else")
+	p.isAs(before)
 }
 
 func TestADataFolderInsideTheWorkspaceIsHidden(t *testing.T) {

@@ -11,9 +11,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rein-harness/rein/internal/scope"
 )
+
+const gitPatience = time.Minute
 
 // repository is the git repository that a workspace belongs to. Rein only asks it questions.
 type repository struct {
@@ -46,6 +49,8 @@ func (t *Tree) repository(ctx context.Context) *repository {
 // ask runs git outside the sandbox, and splits its answer at each NUL. Only commands that read the
 // index and the ignore files belong here: any that reads content may run a configured filter.
 func (r *repository) ask(ctx context.Context, input []string, args ...string) ([]string, error) {
+	ctx, cancel := context.WithTimeout(ctx, gitPatience)
+	defer cancel()
 	options := []string{"--git-dir", r.gitDir, "--work-tree", r.top, "-c", "core.fsmonitor=false", "-c", "core.untrackedCache=false"}
 	git := exec.CommandContext(ctx, "git", append(options, args...)...) //nolint:gosec // no argument is the model's
 	git.Dir = filepath.Join(r.top, r.root)
@@ -62,15 +67,13 @@ func (r *repository) ask(ctx context.Context, input []string, args ...string) ([
 	return strings.FieldsFunc(string(out), func(r rune) bool { return r == 0 }), nil
 }
 
-// head returns the commit that is checked out, or nothing.
-func (t *Tree) head(ctx context.Context) string { return t.repository(ctx).head(ctx) }
-
-func (r *repository) head(ctx context.Context) string {
+// head returns the commit that is checked out, or nothing if there is none.
+func (r *repository) head(ctx context.Context) (string, error) {
 	if r == nil {
-		return ""
+		return "", nil
 	}
-	answer, _ := r.ask(ctx, nil, "rev-parse", "--quiet", "--verify", "HEAD") // a broken repository has no commit
-	return strings.TrimSpace(strings.Join(answer, ""))
+	answer, err := r.ask(ctx, nil, "rev-parse", "--quiet", "--verify", "HEAD")
+	return strings.TrimSpace(strings.Join(answer, "")), err
 }
 
 // ignoredOnDisk returns the files, and the outermost folders, that git ignores now.
@@ -140,16 +143,16 @@ func (c *checkpoint) furnish(shadow, repo *repository, isFolder map[string]bool)
 		above = path.Dir(above)
 		put(filepath.Join(shadow.top, above, ".gitignore"), fromFile(filepath.Join(repo.top, above, ".gitignore")))
 	}
-	furnished := map[string]bool{}
+	folders := map[string]bool{}
 	for name := range isFolder {
-		for above := path.Dir(name); !furnished[above]; above = path.Dir(above) {
-			furnished[above] = true
-			rules := path.Join(above, ".gitignore")
-			if e := c.entries[rules]; e.written.same(e.original) {
-				put(filepath.Join(root, rules), c.from(rules))
-			} else if e.original.Kind == regular {
-				put(filepath.Join(root, rules), c.backup(e.original))
-			}
+		addFolders(folders, name)
+	}
+	for above := range folders {
+		rules := path.Join(above, ".gitignore")
+		if e := c.entries[rules]; e.written.same(e.original) {
+			put(filepath.Join(root, rules), c.from(rules))
+		} else if e.original.Kind == regular {
+			put(filepath.Join(root, rules), c.backup(e.original))
 		}
 	}
 	for name, folder := range isFolder {

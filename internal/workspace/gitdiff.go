@@ -46,7 +46,7 @@ func (a *action) gitDiff(ctx context.Context) (*Outcome, error) {
 // uncommitted has git compare what it tracks with HEAD. That can run the repository's filters, so it is done in the sandbox.
 func (a *action) uncommitted(ctx context.Context, repo *repository, below string) (patches, error) {
 	all, listing := patches{}, []string{"ls-files", "-z", "--exclude-standard", "--others"}
-	if repo.head(ctx) == "" {
+	if commit, _ := repo.head(ctx); commit == "" { // if git fails, so does the listing
 		listing = append(listing, "--cached")
 	} else {
 		r, err := a.run(ctx, sandbox.Spec{SplitOutput: true, Args: []string{
@@ -122,7 +122,7 @@ func (a *action) show(all patches, below, note string) (*Outcome, error) {
 		}
 		// One long diff must leave room for the others.
 		share := max(room/(len(names)-i), min(room, maxFileDiff))
-		patch := wholeLines(all[name](), share)
+		patch := wholeLines(a.conceal.Replace(all[name]()), share)
 		room -= encodedSize(patch)
 		diff.WriteString(patch)
 	}

@@ -51,11 +51,14 @@ func (a *action) readFile(ctx context.Context) (*Outcome, error) {
 		return nil, failed("%s is a binary file of %d bytes.", name, len(data))
 	}
 	const farthest = 1 << 30
-	e, err := excerptOf(text, int(min(max(a.args.StartLine, 1), farthest)), int(min(a.args.EndLine, farthest)))
+	shown := a.conceal.Replace(text)
+	e, err := excerptOf(shown, int(min(max(a.args.StartLine, 1), farthest)), int(min(a.args.EndLine, farthest)))
 	if err != nil {
 		return nil, err
 	}
-	e.Path = name
+	if e.Path = name; shown != text {
+		e.Note = sentences(e.Note, "The value of a variable is shown as its ${NAME}. edit_file keeps the value, and write_file would not.")
+	}
 	return a.succeed(e)
 }
 

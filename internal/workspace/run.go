@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -19,9 +20,9 @@ import (
 // ran is a command that has ended, with its writes still staged.
 type ran struct {
 	*sandbox.Result
-	// present lists what was in the workspace before it began.
-	present []string
-	conceal *strings.Replacer
+	// hidden lists what it could not see, and present all that was in the workspace before it began.
+	hidden, present []string
+	conceal         *strings.Replacer
 }
 
 func (r *ran) close() { _ = r.Close() }
@@ -48,12 +49,10 @@ func notStarted(why error) error {
 // run runs a command in the agent's sandbox. spec has what is particular to this run, and stated
 // is the manifest's command, if it is one.
 func (t *Tree) run(ctx context.Context, spec sandbox.Spec, stated *manifest.Command) (*ran, error) {
-	env := maps.Clone(t.spec.Sandbox.Env)
-	var templates []manifest.Template
+	env, r := t.spec.Sandbox.Env, &ran{conceal: t.concealer(stated)}
 	if stated != nil {
-		env, templates = merged(env, stated.Env), stated.Args
+		env = merged(env, stated.Env)
 	}
-	r := &ran{conceal: manifest.Concealer(slices.Concat(templates, slices.Collect(maps.Values(env)))...)}
 	resolved := map[string]string{}
 	for name, template := range env {
 		var err error
@@ -84,13 +83,29 @@ func (t *Tree) run(ctx context.Context, spec sandbox.Spec, stated *manifest.Comm
 	} else if err := os.Chtimes(spec.State, time.Time{}, time.Now()); err != nil { // for sweep
 		return nil, err
 	}
-	spec.Hidden, r.present = t.survey()
+	// A survey that ctx cut short is never used, since no command starts then.
+	r.hidden, r.present = t.survey(ctx)
+	spec.Hidden = r.hidden
 	var err error
-	if r.Result, err = sandbox.Run(ctx, spec); err != nil {
-		return nil, notStarted(fmt.Errorf("%s", r.conceal.Replace(err.Error())))
+	if r.Result, err = sandbox.Run(ctx, spec); errors.Is(err, context.DeadlineExceeded) {
+		return nil, notStarted(errors.New("its time limit passed before it could start"))
+	} else if err != nil {
+		return nil, notStarted(errors.New(r.conceal.Replace(err.Error())))
 	}
 	r.Output = r.conceal.Replace(r.Output)
 	return r, nil
+}
+
+// concealer hides the variables that commands get, which they may also have left in files. stated may be nil.
+func (t *Tree) concealer(stated *manifest.Command) *strings.Replacer {
+	templates := slices.Collect(maps.Values(t.spec.Sandbox.Env))
+	for _, gate := range t.spec.Gates {
+		templates = append(templates, gate.Command.Args...)
+	}
+	if stated != nil {
+		templates = slices.AppendSeq(append(templates, stated.Args...), maps.Values(stated.Env))
+	}
+	return manifest.Concealer(templates...)
 }
 
 func merged[V any](under, over map[string]V) map[string]V {

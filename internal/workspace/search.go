@@ -126,7 +126,7 @@ func (a *action) searchable(name string) (string, error) {
 		return "", err
 	}
 	text, _ := decode(data)
-	return text, nil
+	return a.conceal.Replace(text), nil
 }
 
 // around returns the part of a long line that a match is in.

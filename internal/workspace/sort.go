@@ -3,7 +3,6 @@ package workspace
 import (
 	"context"
 	"errors"
-	"path"
 	"slices"
 	"strings"
 
@@ -84,7 +83,7 @@ func (w write) deletes() bool { return w.Before.holdsData() && !w.After.holdsDat
 func (c *checkpoint) pile(ctx context.Context, writes []write, may rights) (*piles, error) {
 	asked := map[string]bool{}
 	for _, w := range writes {
-		if name := w.name(); !w.holder && !c.entries[name].counted && !c.scope.Denied(name) && !c.scope.Protected(name) {
+		if name := w.name(); !w.holder && !c.entries[name].counted && !w.hidden && !c.scope.Protected(name) {
 			asked[name] = w.onlyFolder()
 		}
 	}
@@ -99,7 +98,9 @@ func (c *checkpoint) pile(ctx context.Context, writes []write, may rights) (*pil
 		case ignored[name] && !w.raced:
 			p.ignored = append(p.ignored, w)
 			continue
-		case ignored[name] || inCache(name) && !c.entries[name].counted:
+		case ignored[name]:
+		// A cache is only deleted where a person has agreed to deleting.
+		case inCache(name) && !c.entries[name].counted && (w.After.Kind != absent || !may.delete):
 		case !may.write:
 			p.dropped = append(p.dropped, name)
 		default:
@@ -121,7 +122,9 @@ func (c *checkpoint) pile(ctx context.Context, writes []write, may rights) (*pil
 }
 
 func (c *checkpoint) forbids(w write) error {
-	if w.onlyFolder() {
+	if w.hidden && c.scope.Write(w.name()) == nil {
+		return errors.New(w.name() + " is hidden from commands")
+	} else if w.onlyFolder() {
 		return c.scope.WriteFolder(w.name())
 	} else if err := c.scope.Write(w.name()); err != nil || w.After.Kind != link {
 		return err
@@ -161,9 +164,7 @@ func (p *piles) kept() []step {
 	kept := slices.Concat(p.counted, slices.DeleteFunc(p.ignored, func(w write) bool { return w.deletes() && lost[w.Before.Sum] }))
 	holding := map[string]bool{}
 	for _, w := range kept {
-		for above := path.Dir(w.name()); !holding[above]; above = path.Dir(above) {
-			holding[above] = true
-		}
+		addFolders(holding, w.name())
 	}
 	return stepsOf(append(kept, slices.DeleteFunc(p.holders, func(w write) bool { return !holding[w.name()] })...))
 }

@@ -61,8 +61,8 @@ func readFolder(name string) ([]fs.DirEntry, error) {
 }
 
 // deniedPaths finds what is denied. A folder that cannot be listed may hold anything, so it counts too.
-func (t *Tree) deniedPaths(met func(name string)) []string {
-	taken, unlisted := t.walk(context.Background(), ".", func(name string, entry fs.DirEntry) (take, enter bool) {
+func (t *Tree) deniedPaths(ctx context.Context, met func(name string)) []string {
+	taken, unlisted := t.walk(ctx, ".", func(name string, entry fs.DirEntry) (take, enter bool) {
 		met(name)
 		take = t.scope.DeniedItself(name)
 		return take, !take && entry.Name() != ".git"
@@ -71,10 +71,10 @@ func (t *Tree) deniedPaths(met func(name string)) []string {
 }
 
 // survey lists what a command must not see, which is what is denied under any of its names, and all that is there.
-func (t *Tree) survey() (hidden, present []string) {
+func (t *Tree) survey(ctx context.Context) (hidden, present []string) {
 	var mu sync.Mutex
 	var nested []string
-	hidden = t.deniedPaths(func(name string) {
+	hidden = t.deniedPaths(ctx, func(name string) {
 		mu.Lock()
 		defer mu.Unlock()
 		// The sandbox guards the root's repository. Another's settings may hold credentials.
@@ -86,7 +86,7 @@ func (t *Tree) survey() (hidden, present []string) {
 	if hidden = append(hidden, nested...); len(linked) == 0 {
 		return hidden, present
 	}
-	aliases, _ := t.walk(context.Background(), ".", func(name string, entry fs.DirEntry) (take, enter bool) {
+	aliases, _ := t.walk(ctx, ".", func(name string, entry fs.DirEntry) (take, enter bool) {
 		if t.scope.DeniedItself(name) {
 			return false, false
 		}

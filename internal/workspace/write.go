@@ -50,7 +50,7 @@ func (a *action) editFile(ctx context.Context) (*Outcome, error) {
 			return failed("%s is a binary file.", s.Path)
 		}
 		if text, result.Replacements, err = edit(text, a.args.OldText, a.args.NewText, a.args.ReplaceAll); err != nil {
-			return err
+			return failed("%s", a.conceal.Replace(err.Error()))
 		}
 		return s.fill(text, encodingOf(old))
 	})
@@ -107,7 +107,7 @@ func (a *action) change(ctx context.Context, follow bool, decide func(*step, *wr
 		if outcome, err = a.succeed(result); err != nil {
 			return err
 		}
-		outcome.Changes = c.report(steps, strings.NewReplacer())
+		outcome.Changes = c.report(steps, a.conceal)
 		outcome, err = a.record(c, steps, outcome)
 		return err
 	})

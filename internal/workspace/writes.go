@@ -41,6 +41,8 @@ type write struct {
 	holder bool
 	// raced is set if someone else changed the real file while the command ran.
 	raced bool
+	// hidden is set if the command could not see what is really there.
+	hidden bool
 }
 
 func (w write) name() string { return string(w.Path) }
@@ -49,27 +51,22 @@ func (w write) onlyFolder() bool { return !w.Before.holdsData() && !w.After.hold
 
 // compare sets a command's writes against the real tree, and leaves out those that change nothing.
 func (t *Tree) compare(d disk, r *ran) (all []write) {
-	present := sync.OnceValue(func() map[string]bool {
-		set := make(map[string]bool, len(r.present))
-		for _, name := range r.present {
-			set[name] = true
-		}
-		return set
-	})
+	hidden, present := setOf(r.hidden), sync.OnceValue(func() map[string]bool { return setOf(r.present) })
 	holders := map[string]bool{}
 	for _, staged := range r.Writes {
-		for above := path.Dir(staged.Path); !holders[above]; above = path.Dir(above) {
-			holders[above] = true
-		}
+		addFolders(holders, staged.Path)
 	}
 	for _, staged := range r.Writes {
 		w := write{step: step{Path: filename(staged.Path)}}
 		if noise(staged) {
 			continue
 		}
+		for at := staged.Path; at != "." && !w.hidden; at = path.Dir(at) {
+			w.hidden = hidden[at] || t.scope.DeniedItself(at)
+		}
 		var unread error
-		// What is denied is not compared, or a command could learn its content by guessing.
-		if !t.scope.Denied(staged.Path) {
+		// What is hidden is not compared, or a command could learn its content by guessing.
+		if !w.hidden {
 			w.Before, unread = d.look(staged.Path)
 		}
 		if err := w.load(staged); err != nil || unread != nil {
@@ -80,12 +77,27 @@ func (t *Tree) compare(d disk, r *ran) (all []write) {
 			now, err := t.stamp(staged.Path)
 			w.raced = err != nil || now.since(r.Began)
 		} else {
-			w.raced = w.Before.Kind == absent && w.After.holdsData() && !t.scope.Denied(staged.Path) && present()[staged.Path]
+			w.raced = w.Before.Kind == absent && w.After.holdsData() && present()[staged.Path]
 		}
 		w.holder = holders[staged.Path] && w.onlyFolder()
 		all = append(all, w)
 	}
 	return all
+}
+
+func setOf(names []string) map[string]bool {
+	set := make(map[string]bool, len(names))
+	for _, name := range names {
+		set[name] = true
+	}
+	return set
+}
+
+// addFolders adds to a set the folders above a path.
+func addFolders(set map[string]bool, name string) {
+	for above := path.Dir(name); !set[above]; above = path.Dir(above) {
+		set[above] = true
+	}
 }
 
 // load fills in what a command left at the path.
