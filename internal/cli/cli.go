@@ -21,7 +21,7 @@ import (
 	"github.com/rein-harness/rein/internal/api"
 	"github.com/rein-harness/rein/internal/manifest"
 	"github.com/rein-harness/rein/internal/show"
-	"github.com/rein-harness/rein/internal/system"
+	"github.com/rein-harness/rein/internal/wire"
 )
 
 // The exit codes, beside 0.
@@ -69,7 +69,7 @@ func Main(args []string) int {
 		},
 	}
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.data, "data", system.DefaultDir(), "the data `folder`")
+	flags.StringVar(&a.data, "data", wire.DefaultDir(), "the data `folder`")
 	flags.BoolVar(&a.json, "json", false, "print the result as one JSON value")
 	flags.StringVar(&a.server, "server", "", "the `URL` of a gateway, in place of the data folder's")
 	flags.StringVar(&a.token, "token", "", "the token to use, in place of the administrator's")

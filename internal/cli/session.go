@@ -17,6 +17,7 @@ import (
 	"github.com/rein-harness/rein/internal/show"
 	"github.com/rein-harness/rein/internal/system"
 	"github.com/rein-harness/rein/internal/wait"
+	"github.com/rein-harness/rein/internal/wire"
 )
 
 // A command that finds no system running starts only the services that it needs. So a command that
@@ -53,7 +54,7 @@ func (a *app) open(ctx context.Context, services []event.Service) (*session, err
 		if !errors.Is(err, system.ErrInUse) {
 			return s, err
 		}
-		if connection, err := system.Announced(a.data); err == nil {
+		if connection, err := wire.Announced(a.data); err == nil {
 			return a.session(connection, nil), nil
 		}
 		if time.Now().After(deadline) {

@@ -13,9 +13,9 @@ import (
 	"github.com/rein-harness/rein/internal/api"
 	"github.com/rein-harness/rein/internal/client"
 	"github.com/rein-harness/rein/internal/event"
-	"github.com/rein-harness/rein/internal/system"
 	"github.com/rein-harness/rein/internal/task"
 	"github.com/rein-harness/rein/internal/trail"
+	"github.com/rein-harness/rein/internal/wire"
 	"github.com/rein-harness/rein/schemas"
 )
 
@@ -84,7 +84,7 @@ func (s *System) Start() {
 	s.Process = Start(s.t, s.Env, Binary, args...)
 	Eventually(s.t, "rein up is ready", func() bool { return s.Exited() || strings.Contains(s.Output(), "Rein is ready") })
 	var err error
-	if s.Connection, err = system.Announced(s.Dir); err != nil || s.Exited() {
+	if s.Connection, err = wire.Announced(s.Dir); err != nil || s.Exited() {
 		s.t.Fatalf("rein up did not start: %s", s.Output())
 	}
 }

@@ -11,9 +11,8 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/rein-harness/rein/internal/api"
+	"github.com/rein-harness/rein/internal/wire"
 )
-
-const connectionFile = "connection.json"
 
 // ErrInUse means that another process has the data folder.
 var ErrInUse = errors.New("another Rein process is using the data folder")
@@ -23,18 +22,6 @@ var ErrInUse = errors.New("another Rein process is using the data folder")
 type Folder struct {
 	dir  string
 	lock *flock.Flock
-}
-
-// DefaultDir is a folder under the user's state directory, outside any workspace.
-func DefaultDir() string {
-	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
-		return filepath.Join(state, "rein")
-	}
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return ""
-	}
-	return filepath.Join(home, ".local", "state", "rein")
 }
 
 // Lock makes the folder if need be, and takes it.
@@ -70,17 +57,7 @@ func (f *Folder) announce(c api.Connection) error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(f.Path(connectionFile), append(raw, '\n'), 0o600, renameio.WithTempDir(f.dir))
+	return renameio.WriteFile(f.Path(wire.ConnectionFile), append(raw, '\n'), 0o600, renameio.WithTempDir(f.dir))
 }
 
-func (f *Folder) withdraw() { _ = os.Remove(f.Path(connectionFile)) }
-
-// Announced returns how to reach the system that has a data folder.
-func Announced(dir string) (c api.Connection, err error) {
-	raw, err := os.ReadFile(filepath.Join(dir, connectionFile)) //nolint:gosec // the user's own data folder
-	if err != nil {
-		return c, err
-	}
-	err = json.Unmarshal(raw, &c)
-	return c, err
-}
+func (f *Folder) withdraw() { _ = os.Remove(f.Path(wire.ConnectionFile)) }

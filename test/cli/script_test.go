@@ -12,7 +12,7 @@ import (
 
 	"github.com/rein-harness/rein/internal/engine"
 	"github.com/rein-harness/rein/internal/reintest"
-	"github.com/rein-harness/rein/internal/system"
+	"github.com/rein-harness/rein/internal/wire"
 )
 
 func TestMain(m *testing.M) { reintest.Main(m) }
@@ -63,8 +63,8 @@ func capture(ts *testscript.TestScript, _ bool, args []string) {
 // ready DIR waits for connection.json, checks its mode, and sets $HTTP and $DSN.
 func ready(ts *testscript.TestScript, _ bool, args []string) {
 	dir := ts.MkAbs(args[0])
-	reintest.Eventually(scriptT{ts: ts}, "connection.json is written", func() bool { _, err := system.Announced(dir); return err == nil })
-	connection, err := system.Announced(dir)
+	reintest.Eventually(scriptT{ts: ts}, "connection.json is written", func() bool { _, err := wire.Announced(dir); return err == nil })
+	connection, err := wire.Announced(dir)
 	ts.Check(err)
 	info, err := os.Stat(filepath.Join(dir, "connection.json"))
 	if ts.Check(err); info.Mode().Perm() != 0o600 {

@@ -12,7 +12,7 @@ import (
 	"github.com/rein-harness/rein/internal/engine"
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/reintest"
-	"github.com/rein-harness/rein/internal/system"
+	reach "github.com/rein-harness/rein/internal/wire"
 )
 
 func TestHoldsAndUnknownWritesSurviveAKill(t *testing.T) {
@@ -100,7 +100,7 @@ func TestWithNoEngineTasksRunAndTheAuditorCatchesUp(t *testing.T) {
 	installed, _ := engine.Find()
 	reintest.Must(t, os.Symlink(installed, library))
 	reintest.Eventually(t, "connection.json names ClickHouse", func() bool {
-		now, _ := system.Announced(s.sys.Dir)
+		now, _ := reach.Announced(s.sys.Dir)
 		s.sys.ClickHouse = now.ClickHouse
 		return now.ClickHouse != ""
 	})
