@@ -17,7 +17,7 @@ linters:
           deny:
             - {pkg: github.com/rein-harness/rein/services, desc: no service imports another}
         nats-stays-in-the-bus:
-          files: ["!**/internal/bus/**", "!**/internal/broker/**", "!**/internal/cli/serve.go", "!**/internal/reintest/**", "!$test"]
+          files: ["!**/internal/bus/**", "!**/internal/broker/**", "!**/client/worker/**", "!**/internal/cli/serve.go", "!**/internal/reintest/**", "!$test"]
           deny:
             - {pkg: github.com/nats-io/nats.go, desc: only the bus talks to NATS}
         the-core-is-pure:

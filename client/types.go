@@ -139,6 +139,12 @@ type Outcome struct {
 	Rule       string          `json:"rule,omitempty"`
 	Retryable  bool            `json:"retryable,omitzero"`
 	NextAction string          `json:"next_action,omitempty"`
+	// ResultPreview is the start of a result that is too large to be given.
+	ResultPreview string `json:"result_preview,omitempty"`
+	// Notice says what has happened to the workspace that the agent did not do.
+	Notice string `json:"notice,omitempty"`
+	// EditedArgs are what the tool got, if a person changed the arguments.
+	EditedArgs json.RawMessage `json:"arguments_changed_by_a_person,omitzero"`
 	// Approval is the hold of an action that is waiting.
 	Approval *Approval `json:"approval,omitzero"`
 }

@@ -1,5 +1,5 @@
-// Package wire makes single requests to Rein's HTTP interface. The public client and the command
-// line's both stand on it, so it imports nothing that only the server needs.
+// Package wire is how a caller reaches Rein: its address, single HTTP requests, and NATS subjects.
+// The public client stands on it, so it imports nothing that only the server needs.
 package wire
 
 import (
