@@ -29,3 +29,14 @@ func ToolPath(t testing.TB) string {
 	folders := []string{filepath.Dir(Tool(t, "python")), filepath.Dir(Tool(t, "tsc")), os.Getenv("PATH")}
 	return strings.Join(folders, string(os.PathListSeparator))
 }
+
+// LastingDir returns a new folder that is removed once Main's tests have all run.
+func LastingDir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "rein-test")
+	Must(t, err)
+	common.Lock()
+	defer common.Unlock()
+	lasting{t}.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}

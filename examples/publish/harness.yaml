@@ -1,0 +1,5 @@
+name: greeter
+model:
+  provider: script
+  turns:
+    - answer: Hello from Rein.
