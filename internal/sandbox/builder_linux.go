@@ -16,6 +16,7 @@ import (
 const (
 	stageDir  = "stage"  // in memory, and only inside the sandbox
 	layersDir = "layers" // the upper layers of overlays
+	workDir   = "work"   // what overlays need besides
 	upperDir  = layersDir + "/workspace"
 	cacheDir  = layersDir + "/go-build"
 )

@@ -37,7 +37,6 @@ const proxyPort = 31280
 
 // child is the first process of the sandbox. When it ends, the kernel kills every other.
 func child() int {
-	syscall.CloseOnExec(controlFD)
 	control := os.NewFile(controlFD, "control")
 	// The first process gets only the signals that it handles, and Go handles most by exiting.
 	signal.Notify(make(chan os.Signal, 1))
@@ -119,14 +118,19 @@ func raiseLoopback() error {
 	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
 }
 
-// announce tells Rein that the sandbox stands. With that go the sandbox's root, through
+// announce tells Rein that the sandbox stands. With that go two files through
 // which Rein watches it, and the socket on which Rein is to be the proxy.
 func (p *plan) announce() error {
-	root, err := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err != nil {
+	root, errRoot := unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0)
+	// This file lists the shared memory of whoever opened it.
+	segments, errSegments := unix.Open("/proc/sysvipc/shm", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if errors.Is(errSegments, fs.ErrNotExist) {
+		segments, errSegments = unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	}
+	if err := errors.Join(errRoot, errSegments); err != nil {
 		return err
 	}
-	fds := []int{root}
+	fds := []int{root, segments}
 	if p.Proxy {
 		fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 		if err == nil {

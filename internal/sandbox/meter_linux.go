@@ -1,7 +1,9 @@
 package sandbox
 
 import (
+	"io"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,8 +18,10 @@ import (
 // control group to do that, and a limit on address space would stop Go, Node and the JVM at once.
 type meter struct {
 	// root leads to the sandbox's root.
-	root   string
-	limits limits
+	root string
+	// segments lists its System V shared memory.
+	segments *os.File
+	limits   limits
 }
 
 // processes returns the command's folders in /proc.
@@ -39,8 +43,8 @@ func (m meter) passed() string {
 	}
 	var threads uint64
 	resident := make([]uint64, len(processes))
-	stored := m.temporary() + uint64(m.unnamed(processes, true)) //nolint:gosec // a size
-	total := stored
+	// The private folders share one file system.
+	total := m.detached() + uint64(used(m.root+"/dev/shm")+m.unnamed(processes, true)) //nolint:gosec // a size
 	for i, dir := range processes {
 		status := readText(dir + "/status")
 		threads += sum(status, "Threads")
@@ -63,20 +67,39 @@ func (m meter) passed() string {
 }
 
 // filled returns KilledDisk if the command has written too much to layers.
-func (m meter) filled(layers string) string {
-	if m.limits.overfills(layers, m.unnamed(m.processes(), false)) {
+// before is how full their disk was when it began.
+func (m meter) filled(layers string, before int64) string {
+	size, files, all := footprint(layers)
+	if !all {
+		// It has locked a folder, so all that the disk has lost since counts against it.
+		size = max(size, used(layers)-before)
+	}
+	if m.limits.passedBy(size+m.unnamed(m.processes(), false), files) {
 		return KilledDisk
 	}
 	return ""
 }
 
-// temporary is the size of the private folders, which share one file system.
-func (m meter) temporary() uint64 {
+// used is how full the file system of path is.
+func used(path string) int64 {
 	var stat unix.Statfs_t
-	if unix.Statfs(m.root+"/dev/shm", &stat) != nil {
+	if unix.Statfs(path, &stat) != nil {
 		return 0
 	}
-	return (stat.Blocks - stat.Bfree) * uint64(stat.Bsize) //nolint:gosec // a size
+	return int64(stat.Blocks-stat.Bfree) * stat.Bsize //nolint:gosec // a size
+}
+
+// detached is the size of the shared memory that no process has mapped.
+func (m meter) detached() (size uint64) {
+	const attachedColumn, residentColumn = 6, 14
+	listing, _ := io.ReadAll(io.NewSectionReader(m.segments, 0, math.MaxInt64))
+	for line := range strings.Lines(string(listing)) {
+		if fields := strings.Fields(line); len(fields) > residentColumn && fields[attachedColumn] == "0" {
+			n, _ := strconv.ParseUint(fields[residentColumn], 10, 64)
+			size += n
+		}
+	}
+	return size
 }
 
 // unnamed is the size of the open files that no folder lists: those in memory, or those on disk.

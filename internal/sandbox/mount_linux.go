@@ -64,7 +64,7 @@ func overlay(at, upper string, layers ...string) error {
 	}
 	options := "userxattr,lowerdir=" + strings.Join(lower, ":")
 	if upper != "" {
-		work := upper + ".work"
+		work := filepath.Join(workDir, filepath.Base(upper))
 		if err := errors.Join(folderLike(upper, layers[len(layers)-1]), folder(work)); err != nil {
 			return err
 		}

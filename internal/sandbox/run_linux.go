@@ -42,7 +42,7 @@ func (j *job) confined(ctx context.Context, dir string) (*Result, error) {
 	defer control.Close() //nolint:errcheck // the child has ended
 	// The child takes a moment to start, which is spent on the plan.
 	err = j.complete(ctx, p)
-	began := time.Now()
+	began, before := time.Now(), used(dir)
 	var files []*os.File
 	if err == nil {
 		files, err = instruct(control, p)
@@ -60,14 +60,16 @@ func (j *job) confined(ctx context.Context, dir string) (*Result, error) {
 	}
 
 	layers := filepath.Join(dir, layersDir)
-	inside := meter{fmt.Sprintf("/proc/self/fd/%d", files[0].Fd()), j.limits}
+	inside := meter{fmt.Sprintf("/proc/self/fd/%d", files[0].Fd()), files[1], j.limits}
 	var watchers sync.WaitGroup
 	watchers.Go(func() { w.poll(25*time.Millisecond, inside.passed) })
-	watchers.Go(func() { w.poll(250*time.Millisecond, func() string { return inside.filled(layers) }) })
+	watchers.Go(func() { w.poll(250*time.Millisecond, func() string { return inside.filled(layers, before) }) })
 	if j.Proxy != nil {
-		if listener, err := net.FileListener(files[1]); err == nil {
+		if listener, err := net.FileListener(files[2]); err == nil {
 			watchers.Go(func() { w.serve(listener, j.Proxy) })
 		}
+		// Were it left open with nobody to accept, the command would wait and not fail.
+		_ = files[2].Close()
 	}
 	_ = cmd.Wait()
 	result := w.result(cmd.ProcessState, began)
@@ -79,12 +81,14 @@ func (j *job) confined(ctx context.Context, dir string) (*Result, error) {
 	if j.warm != "" && staleCache.overfills(filepath.Join(dir, cacheDir), 0) {
 		j.cool()
 	}
-	if result.Killed == KilledDisk || j.limits.overfills(layers, 0) {
-		result.kill(KilledDisk)
-		return result, nil
-	}
 	c := changes{root: j.root, staged: filepath.Join(dir, upperDir), hidden: j.hidden}
-	c.report(result, errors.Join(os.Chmod(c.staged, 0o700), c.readUpper(".", true, false))) //nolint:gosec // a folder
+	// Reading unlocks the folders, so it comes before the last measurement.
+	if result.Killed != KilledDisk && errors.Join(os.Chmod(c.staged, 0o700), c.readUpper(".", true, false)) == nil && //nolint:gosec // a folder
+		!j.limits.overfills(layers, 0) {
+		result.Writes = c.sorted()
+	} else {
+		result.kill(KilledDisk)
+	}
 	return result, nil
 }
 
@@ -160,7 +164,7 @@ func instruct(control *net.UnixConn, p *plan) ([]*os.File, error) {
 	if err := gob.NewEncoder(control).Encode(p); err != nil {
 		return nil, fmt.Errorf("instruct the sandbox: %w", err)
 	}
-	first, rights := make([]byte, 1), make([]byte, unix.CmsgSpace(8))
+	first, rights := make([]byte, 1), make([]byte, unix.CmsgSpace(3*4))
 	_, n, _, _, err := control.ReadMsgUnix(first, rights)
 	if err != nil {
 		return nil, fmt.Errorf("the sandbox ended before it was ready: %w", err)

@@ -65,7 +65,8 @@ type Result struct {
 	// Stdout is the whole standard output, with Spec.SplitOutput.
 	Stdout []byte
 	Began  time.Time
-	// Writes are sorted by path. There are none after KilledDisk.
+	// Writes are sorted by path. There are none after KilledDisk, which is also
+	// the end of a command that made a tree deeper than a path can name.
 	Writes []Write
 
 	scratch *scratch

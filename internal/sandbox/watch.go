@@ -4,29 +4,13 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io/fs"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"syscall"
 	"time"
 )
-
-// limits bound one command.
-type limits struct {
-	memory uint64
-	// threads counts those of every process.
-	threads int
-	// disk and files bound what it writes to the workspace and to caches.
-	disk  int64
-	files int
-	// output bounds all that it prints, and stdout what SplitOutput keeps.
-	output, stdout int
-}
-
-var defaultLimits = limits{memory: 8 << 30, threads: 4096, disk: 16 << 30, files: 1_000_000, output: 256 << 20, stdout: 32 << 20}
 
 // killed is the cause with which a watch ends a command.
 type killed string
@@ -112,26 +96,3 @@ func exitCode(status syscall.WaitStatus) int {
 	}
 	return status.ExitStatus()
 }
-
-// overfills reports whether what is below dir, and more bytes besides, pass the limits.
-// A hole in a file counts, since whoever copies the file fills it.
-func (l limits) overfills(dir string, more int64) bool {
-	size, files := more, 0
-	over := func() bool { return size > l.disk || files > l.files }
-	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return nil //nolint:nilerr // the command is changing the tree
-		}
-		files++
-		if info, err := entry.Info(); err == nil {
-			size += max(info.Size(), blocks(info))
-		}
-		if over() {
-			return filepath.SkipAll
-		}
-		return nil
-	})
-	return over()
-}
-
-func blocks(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Blocks * 512 }

@@ -118,13 +118,7 @@ func (c *changes) empty(dir string, keep map[string]bool) bool {
 	return gone
 }
 
-// report gives result the writes, unless err says that they could not all be listed.
-// That takes a tree deeper than a path can name, and counts as too much written.
-func (c *changes) report(result *Result, err error) {
-	if err != nil {
-		result.kill(KilledDisk)
-		return
-	}
+func (c *changes) sorted() []Write {
 	slices.SortFunc(c.writes, func(a, b Write) int { return strings.Compare(a.Path, b.Path) })
-	result.Writes = c.writes
+	return c.writes
 }
