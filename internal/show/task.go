@@ -1,8 +1,10 @@
 package show
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/rein-harness/rein/internal/event"
@@ -15,25 +17,49 @@ func Task(w io.Writer, v *task.View) {
 		// The bar keeps the model's words from passing for the harness's.
 		Printf(w, "\n│ %s\n", strings.ReplaceAll(Text(strings.TrimSpace(v.Answer)), "\n", "\n│ "))
 	}
-	Printf(w, "\n%s  %s  (%s)\n", v.Status, Line(v.ID), spend(v.Usage))
+	p := newPage(w)
+	Printf(w, "\n%s  %s  (%s)\n", p.paint(labelColours[string(v.Status)], string(v.Status)), Line(v.ID), spend(v.Usage))
 	if r := v.Report; r != nil {
 		if v.Status != event.Completed {
 			Printf(w, "  %s\n", Line(r.Message))
 		}
-		for _, item := range r.Done {
-			Printf(w, "  done      %s\n", Line(strings.TrimSpace(item.Tool+" "+item.Effect)+again[item.Status]))
-		}
-		for _, item := range r.NotDone {
-			Printf(w, "  not done  %s (%s): %s\n", Line(strings.TrimSpace(item.Tool+" "+item.Effect)), item.Status, Line(item.Reason))
-		}
-		for _, need := range r.Needs {
-			Printf(w, "  needs     %s\n", Line(need))
-		}
+		p.report(r)
 	}
 	for _, a := range v.Approvals {
 		Hold(w, a)
 		Printf(w, "            rein approve %s, or rein reject %[1]s\n", a.ID)
 	}
+}
+
+func (p page) report(r *event.Report) {
+	each := func(label string, texts []string) {
+		for _, text := range texts {
+			p.line(label, Line(text))
+		}
+	}
+	// A file's writes and a red gate have lines of their own.
+	for _, item := range r.Done {
+		if item.File == "" || !slices.Contains(r.Artifacts, item.File) {
+			p.line("done", Line(named(item)+again[item.Status]))
+		}
+	}
+	for _, item := range r.NotDone {
+		if item.Tool != event.GateTool {
+			p.line("not done", fmt.Sprintf("%s (%s): %s", Line(named(item)), item.Status, Line(item.Reason)))
+		}
+	}
+	each("changed", r.Artifacts)
+	each("restored", r.RolledBack)
+	for _, gate := range r.Gates {
+		p.gate(gate)
+	}
+	each("risk", r.Risks)
+	each("note", r.Notes)
+	each("needs", r.Needs)
+}
+
+func named(item event.Item) string {
+	return strings.TrimSpace(item.Tool + " " + cmp.Or(item.Effect, item.File))
 }
 
 var again = map[event.Outcome]string{event.Duplicate: " (before, and not again)"}
