@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/rein-harness/rein/internal/event"
@@ -175,13 +176,13 @@ func (t *Tree) Release(ctx context.Context, keep bool) (*Outcome, error) {
 		return errors.Join(os.Remove(filepath.Join(c.dir, logFile)), os.RemoveAll(c.dir))
 	})
 	t.store.folded.Remove(t.own(journalsFolder))
-	if gone, ok := errors.AsType[*refusal](err); ok {
-		outcome.Notice, err = gone.Error(), nil
-	} else if errors.Is(err, errNoJournal) {
+	if errors.Is(err, errNoJournal) {
 		err = ignoreAbsent(load(t.own(receiptsFolder), outcome))
 	}
-	if err != nil {
-		return nil, err
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	} else if err != nil { // no trouble with one task's journal may keep the tree from the others
+		outcome.Notice = "The checkpoint in " + t.own(journalsFolder) + " could not be closed, so the list of changed files may be incomplete: " + strings.TrimSuffix(err.Error(), ".") + "."
 	}
 	return outcome, t.letGo(ctx)
 }

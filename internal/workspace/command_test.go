@@ -183,12 +183,16 @@ const commandTools = `
 name: tools
 sandbox: {env: {SHARED: "${WORKSPACE_TEST_SECRET}"}, read: ["../beside"]}
 tools:
-  allow: [say, relay, scribble, peek]
+  allow: [say, name, relay, scribble, peek]
   define:
     say:
       description: Say a word.
       input: {type: object, required: [word], properties: {word: {type: string}}}
       command: [sh, -c, 'echo noise >&2; printf "%s|" "$@" $REIN_TENANT $REIN_USER $REIN_IDEMPOTENCY_KEY $SHARED', sh, "{word}", "--word={word}"]
+    name:
+      description: Name a file.
+      input: {type: object, required: [file], properties: {file: {type: string}}}
+      command: [basename, "--", "{file}"]
     relay:
       description: Give the arguments back.
       command: [cat]
@@ -209,6 +213,7 @@ func TestACommandToolTakesItsArgumentsAsText(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	p.do("say", "word", "--help").is(event.Failed, event.CodeNotSent, "option")
+	p.do("name", "file", "--help").is(event.OK, `"--help\n"`)
 	p.do("relay", "n", event.JSON("12345678901234567890")).is(event.OK, `{"n":12345678901234567890}`)
 	p.do("peek").is(event.OK, "[1]")
 }

@@ -64,8 +64,16 @@ func TestAWriteKeepsTheModeAndSparesOtherNamesOfTheFile(t *testing.T) {
 
 func TestWhereCaseIsIgnoredAFileCountsOnce(t *testing.T) {
 	p := newProject(t, coding, files{"src/Main.go": "old"})
+	d, err := p.openDisk()
+	must(t, err)
+	info, err := d.root.Lstat("src/Main.go")
+	must(t, err)
+	if got := d.spelling("src/MAIN.go", info); got != "src/Main.go" {
+		t.Errorf("the file is spelt %s", got)
+	}
+	must(t, d.root.Close())
 	if _, err := os.Stat(p.root + "/src/main.go"); err != nil {
-		t.Skip("skipped: the temporary folder tells letter case apart")
+		t.Skip("skipped the rest: the temporary folder tells letter case apart")
 	}
 	before := p.snapshot()
 	p.start().write("src/main.go", "one").changed("modified src/Main.go")

@@ -8,17 +8,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
 	"github.com/rein-harness/rein/internal/event"
 )
-
-// lockPatience bounds the wait for a process that is frozen in the middle of an operation.
-const lockPatience = 5 * time.Minute
 
 var errNotHeld = errors.New("the task does not hold its workspace")
 
@@ -26,6 +20,9 @@ var errNotHeld = errors.New("the task does not hold its workspace")
 type Busy struct {
 	// By is a phrase, such as "task t-1".
 	By string
+	// Record is the file that keeps the tree that task's, or empty if only a process does. Deleting it
+	// frees the tree of a task that no log holds any more.
+	Record string
 }
 
 func (b *Busy) Error() string { return "the workspace is in use by " + b.By }
@@ -56,6 +53,9 @@ func (t *Tree) Hold(owned context.Context) error {
 	defer s.mu.Unlock()
 	if s.holds[t.key] == nil || !t.held() {
 		if err := t.take(owned); err != nil {
+			if busy, ok := errors.AsType[*Busy](err); ok {
+				t.tell(*busy)
+			}
 			return err
 		}
 	}
@@ -69,6 +69,14 @@ func (t *Tree) Hold(owned context.Context) error {
 		})
 	}
 	return nil
+}
+
+// tell logs whom a task waits for, once however often it asks.
+func (t *Tree) tell(busy Busy) {
+	if told, _ := t.store.told.Get(t.key); told != busy {
+		t.store.told.Add(t.key, busy)
+		t.store.Log.Warn("a task waits for its workspace", "task", t.key.Task, "workspace", t.place.Root, "held_by", busy.By, "record", busy.Record)
+	}
 }
 
 func (t *Tree) take(ctx context.Context) error {
@@ -90,9 +98,9 @@ func (t *Tree) take(ctx context.Context) error {
 		switch {
 		case o.Key == t.key || !within(o.Root, t.place.Root) && !within(t.place.Root, o.Root):
 		case o.Key.Tenant == t.key.Tenant:
-			return &Busy{By: "task " + o.Key.Task}
+			return &Busy{By: "task " + o.Key.Task, Record: s.path(ownersFolder, o.Root)}
 		default:
-			return &Busy{By: "a task of another tenant"}
+			return &Busy{By: "a task of another tenant", Record: s.path(ownersFolder, o.Root)}
 		}
 	}
 	if s.holds[t.key] == nil {
@@ -175,56 +183,4 @@ func (s *Store) owners() (all []owner, err error) {
 		}
 	}
 	return all, err
-}
-
-func lockFolder(ctx context.Context, folder string) (*flock.Flock, error) {
-	ctx, cancel := context.WithTimeout(ctx, lockPatience)
-	defer cancel()
-	lock := flock.New(folder, flock.SetFlag(os.O_RDONLY))
-	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
-		return nil, fmt.Errorf("lock %s: %w", folder, err)
-	}
-	return lock, nil
-}
-
-// save replaces a file of the store with one line of JSON, durably.
-func save(name string, v any) error {
-	line, err := event.Marshal(v)
-	folder := filepath.Dir(name)
-	if err == nil {
-		err = os.MkdirAll(folder, 0o700)
-	}
-	if err == nil {
-		err = renameio.WriteFile(name, append(line, '\n'), 0o600, renameio.WithTempDir(folder))
-	}
-	if err != nil {
-		return err
-	}
-	return errors.Join(syncFile(os.Open(folder)), syncFile(os.Open(filepath.Dir(folder)))) //nolint:gosec // the store's own
-}
-
-func load(name string, v any) error {
-	raw, err := os.ReadFile(name) //nolint:gosec // the store's own
-	if err != nil {
-		return err
-	}
-	if err := json.Unmarshal(raw, v); err != nil {
-		return fmt.Errorf("%s is damaged: %w", name, err)
-	}
-	return nil
-}
-
-// syncFile flushes and closes a file or a folder that was just opened.
-func syncFile(f *os.File, err error) error {
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
-}
-
-func ignoreAbsent(err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
 }

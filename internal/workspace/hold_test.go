@@ -3,12 +3,15 @@ package workspace
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/rein-harness/rein/internal/event"
-	"github.com/rein-harness/rein/internal/reintest"
+	"github.com/rein-harness/rein/internal/wait"
 )
 
 func busy(p *project) string {
@@ -55,7 +58,33 @@ func TestATreeStaysItsTasksThroughACrash(t *testing.T) {
 	if by := busy(attach(t, coding, p.root, p.data, "other")); by != "task t-1" {
 		t.Errorf("the tree is in use by %q", by)
 	}
-	reintest.Eventually(t, "the successor has the tree", func() bool { return busy(successor) == "" })
+	patience, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	for busy(successor) != "" {
+		must(t, wait.For(patience, time.Millisecond))
+	}
+}
+
+func TestATreeIsReleasedWhateverBecameOfTheJournal(t *testing.T) {
+	p := newProject(t, coding, nil).start()
+	p.sh(`echo '{"format":2}' >` + filepath.Join(p.own(journalsFolder), logFile))
+	p.outcome(p.Release(t.Context(), false)).is(event.OK, "could not be closed", "format 2")
+	attach(t, coding, p.root, p.data, "next").start()
+}
+
+func TestDeletingItsRecordFreesTheTreeOfALostTask(t *testing.T) {
+	lost := newProject(t, coding, nil).start()
+	lost.store.drop(lost.key)
+	next := attach(t, coding, lost.root, lost.data, "next")
+	var log strings.Builder
+	next.store.Log = slog.New(slog.NewTextHandler(&log, nil))
+	busy(next)
+	b, ok := errors.AsType[*Busy](next.Hold(t.Context()))
+	if !ok || strings.Count(log.String(), b.Record) != 1 {
+		t.Fatalf("got %v, and logged %q", b, log.String())
+	}
+	must(t, os.Remove(b.Record))
+	next.start()
 }
 
 func TestATaskThatHasReleasedItsTreeCannotWriteThere(t *testing.T) {

@@ -15,7 +15,6 @@ import (
 
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/manifest"
-	"github.com/rein-harness/rein/internal/reintest"
 	"github.com/rein-harness/rein/internal/sandbox"
 )
 
@@ -24,7 +23,13 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-var must = reintest.Must
+// must stands in for reintest's, since that package imports this one.
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
 
 const coding = `
 name: coding

@@ -135,7 +135,7 @@ func argumentsOf(command *manifest.Command, given map[string]event.JSON) ([]stri
 			return nil, notStarted(err)
 		}
 		filled := fill.Replace(item)
-		if strings.HasPrefix(filled, "-") && !strings.HasPrefix(item, "-") {
+		if strings.HasPrefix(filled, "-") && !strings.HasPrefix(item, "-") && !slices.Contains(args, "--") {
 			return nil, notStarted(fmt.Errorf(`the value for %s starts with "-", and the program would take it for an option`, template))
 		}
 		args = append(args, filled)

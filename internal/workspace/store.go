@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -36,10 +37,14 @@ const (
 // Store keeps the locks and journals of one data folder. It is safe for concurrent use, and any
 // number of processes may share the folder.
 type Store struct {
+	// Log is told when a task waits for a tree. It may be replaced before the store is used.
+	Log *slog.Logger
+
 	dir    string
 	secret []string
 	// folded spares reading a journal from its start for each action.
 	folded *lru.Cache[string, *journal]
+	told   *lru.Cache[event.Key, Busy]
 	// between is called between the steps of a commit, where a test kills the process.
 	between func()
 
@@ -50,8 +55,9 @@ type Store struct {
 
 // NewStore returns the store under a data folder. That folder and secret are hidden from tools and commands.
 func NewStore(data string, secret ...string) *Store {
-	s := &Store{dir: filepath.Join(realPath(data), "workspaces"), holds: map[event.Key]*hold{}, between: func() {}}
+	s := &Store{Log: slog.New(slog.DiscardHandler), dir: filepath.Join(realPath(data), "workspaces"), holds: map[event.Key]*hold{}, between: func() {}}
 	s.folded, _ = lru.New[string, *journal](64) // fails only for a size below 1
+	s.told, _ = lru.New[event.Key, Busy](4096)
 	for _, name := range append([]string{data}, secret...) {
 		if name != "" {
 			s.secret = append(s.secret, realPath(name))
