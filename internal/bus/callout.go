@@ -84,7 +84,7 @@ func (d *Door) login(request *jwt.AuthorizationRequestClaims, issuer nkeys.KeyPa
 }
 
 func (d *Door) sign(body []byte) []byte {
-	mac := hmac.New(sha256.New, d.cred.Derive("client passes"))
+	mac := hmac.New(sha256.New, []byte("client passes "+d.cred.CalloutSeed))
 	mac.Write(body)
 	return mac.Sum(nil)
 }

@@ -65,7 +65,10 @@ func (d *Door) relay(msg *nats.Msg) {
 	}
 	l := letter{received: msg}
 	if !d.unguarded {
-		if l.from = d.passOf(msg); l.from == nil || l.from.evicted.Load() {
+		if l.from = d.passOf(msg); l.from == nil {
+			d.refuse(l, api.Unauthorized.Errorf("the server did not say whose message this is; connect again"))
+		}
+		if l.from == nil || l.from.evicted.Load() {
 			return
 		}
 	}

@@ -2,7 +2,6 @@ package keys
 
 import (
 	"crypto/ed25519"
-	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
@@ -148,16 +147,10 @@ func newSeed(prefix nkeys.PrefixByte) (string, error) {
 	return string(seed), err
 }
 
-// Derive returns a key for one purpose, which only holders of this credential can know.
-func (c Credential) Derive(purpose string) []byte {
-	mac := hmac.New(sha256.New, []byte(c.NATSSeed))
-	mac.Write([]byte(purpose))
-	return mac.Sum(nil)
-}
-
-// SystemSeed is the gateway's second login, to the NATS servers' own account.
+// SystemSeed is the gateway's second login, to the NATS servers' own account. It changes with the first.
 func (c Credential) SystemSeed() string {
-	seed, _ := nkeys.EncodeSeed(nkeys.PrefixByteUser, c.Derive("system account")) // it takes any 32 bytes
+	secret := sha256.Sum256([]byte("system account " + c.NATSSeed))
+	seed, _ := nkeys.EncodeSeed(nkeys.PrefixByteUser, secret[:]) // it takes any 32 bytes
 	return string(seed)
 }
 

@@ -161,7 +161,7 @@ func targets() []string {
 // untouched fails the test if any guarded subject has had a message.
 func (d deployment) untouched(t *testing.T) {
 	t.Helper()
-	readers := map[string]event.Service{"REIN_LEDGER": event.Executor}
+	readers := map[string]event.Service{"REIN_LEDGER": event.Executor, "REIN_TOKENS": event.Gateway}
 	for name, subject := range guarded {
 		reader := readers[name]
 		if reader == "" {
