@@ -64,7 +64,7 @@ func about[T any, P interface {
 }](e *ce.Event, key *event.Key) (*T, error) {
 	var data struct {
 		Task string `json:"task"`
-		Body T      `json:",inline"`
+		Body T      `json:",embed"`
 	}
 	var err error
 	if len(e.Data()) > 0 {

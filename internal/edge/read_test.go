@@ -184,3 +184,18 @@ func TestARefusedEventNamesTheFieldAndQuotesNoValue(t *testing.T) {
 		}
 	}
 }
+
+func TestARequestAboutATaskHasTheFieldsOfItsHTTPBody(t *testing.T) {
+	for body, want := range map[string]string{
+		structured(api.CancelRequested, `,"data":{"task":"t","reason":"No."}`):                `"cancel":{"reason":"No."}`,
+		structured(api.ResumeRequested, `,"subject":"t","data":{"max_turns":5}`):              `"resume":{"max_turns":5}`,
+		structured(api.ResolveRequested, `,"data":{"task":"t","action":"a","happened":true}`): `"resolve":{"action":"a","happened":true}`,
+		structured(event.FeedbackGiven, `,"subject":"other","data":{"task":"t","rating":3}`):  `"feedback":{"rating":3}`,
+		structured(api.StateRequested, `,"subject":"t"`):                                      `"state":true`,
+	} {
+		_, in, err := edge.Parse(t.Context(), nil, []byte(body))
+		if got, _ := event.Marshal(in); err != nil || in.Key.Task != "t" || !strings.Contains(string(got), want) {
+			t.Errorf("%s: got %s, %v", body, got, err)
+		}
+	}
+}
