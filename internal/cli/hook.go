@@ -48,7 +48,7 @@ func (a *app) hook() *cobra.Command {
 				err = context.Cause(ctx)
 			}
 			if err != nil {
-				return usagef("no verdict, so this call is blocked: %w", err)
+				return usagef("no verdict on this call: %w", err)
 			}
 			return nil
 		},
@@ -106,12 +106,14 @@ func (a *app) judge(ctx context.Context, from source, agent string) error {
 		if err != nil {
 			return err
 		}
-		call, err := project.Call(e)
+		call, err := project.Call(name, e)
 		if err != nil {
 			return err
 		}
-		call.Act.Agent = name
 		outcome, err := c.Act(ctx, call.Act)
+		if api.NotFound.Has(err) && call.Otherwise != nil {
+			outcome, err = c.Act(ctx, *call.Otherwise)
+		}
 		if err == nil {
 			answer, err = e.Answer(call, outcome)
 		}

@@ -20,6 +20,8 @@ import (
 // Call is one of Claude's calls as Rein is asked about it.
 type Call struct {
 	Act api.Act
+	// Otherwise is what a report is of, if no call like Act awaits one.
+	Otherwise *api.Act
 	// Refusal is set if the disk shows that the call reaches a file that it may not.
 	// Act is then that reading or writing, so that the trail has it.
 	Refusal string
@@ -83,8 +85,8 @@ func (e *Event) Harmless(disk fs.FS) bool {
 
 type args = map[string]any
 
-// Call maps a call of Claude's to Rein's tools. One that Rein has no tool for goes by its own name.
-func (p *Project) Call(e *Event) (Call, error) {
+// Call maps a call of Claude's to an agent's tools. One that Rein has no tool for goes by its own name.
+func (p *Project) Call(agent string, e *Event) (Call, error) {
 	c := Call{Act: api.Act{Tool: e.Tool, Args: e.Input}}
 	if mapping := mappings[e.Tool]; mapping != nil {
 		var in input
@@ -96,7 +98,11 @@ func (p *Project) Call(e *Event) (Call, error) {
 			return c, err
 		}
 	}
-	c.Act.Conversation, c.Act.SelfRun, c.Act.Report = "claude-"+e.Session, true, e.report()
+	for _, act := range []*api.Act{&c.Act, c.Otherwise} {
+		if act != nil {
+			act.Agent, act.Conversation, act.SelfRun, act.Report = agent, "claude-"+e.Session, true, e.report()
+		}
+	}
 	return c, nil
 }
 
@@ -174,14 +180,16 @@ func (p *Project) run(e *Event, in input) (Call, error) {
 	if err != nil {
 		return Call{}, err
 	}
-	tests := strings.TrimSpace(p.bounds.Tests)
-	if tests != "" && strings.Trim(in.Command, " \n") == tests && cwd == p.root {
+	c, tests := propose(manifest.RunCommand, args{"command": in.Command}), strings.TrimSpace(p.bounds.Tests)
+	switch testing := tests != "" && strings.Trim(in.Command, " \n") == tests; {
+	case testing && e.Name != before:
+		// The line may have changed the folder, so where it began is not known.
+		return Call{Act: propose(manifest.RunTests, args{}).Act, Otherwise: &c.Act}, nil
+	case testing && cwd == p.root:
 		return propose(manifest.RunTests, args{}), nil
-	}
-	c := propose(manifest.RunCommand, args{"command": in.Command})
-	if !p.bounds.Tools[manifest.RunCommand] && tests != "" {
+	case !p.bounds.Tools[manifest.RunCommand] && tests != "":
 		c.Hint = "Bash may run only this line, from the project's root: " + tests
-	} else if e.Name == before && p.bounds.Tools[manifest.RunCommand] {
+	case p.bounds.Tools[manifest.RunCommand] && e.Name == before:
 		return p.reached(c, cwd, in.Command)
 	}
 	return c, nil

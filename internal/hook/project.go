@@ -110,6 +110,9 @@ func (p *Project) judged(cwd, name string, writes bool) (string, error) {
 func (p *Project) reached(c Call, cwd, line string) (Call, error) {
 	segments, _ := shell.Segments(line) // the gatekeeper denies a line that cannot be read
 	read, written := shell.Paths(segments)
+	if len(written) > 0 && cwd != p.root {
+		c.Hint = "A redirection is also judged as if from the project's root: go back there first."
+	}
 	for i, word := range slices.Concat(written, read) {
 		if rest, ok := strings.CutPrefix(word, "~/"); ok {
 			word = p.home + "/" + rest

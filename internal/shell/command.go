@@ -21,10 +21,6 @@ func (r *reader) call(call *syntax.CallExpr, redirects []*syntax.Redirect) (ok [
 	r.input = nil
 	for _, redirect := range redirects {
 		r.input = r.standardInput(redirect)
-		// A POSIX shell ends the command at the &, and runs the words that follow.
-		if all := redirect.Op == syntax.RdrAll || redirect.Op == syntax.AppAll; all && call.End().After(redirect.Pos()) {
-			r.fail("the line cannot be parsed: shells disagree on words after %s", redirect.Op)
-		}
 	}
 	before := r.folders
 	r.command(words)
@@ -64,7 +60,7 @@ func (r *reader) command(words []word) {
 		r.add(plain)
 	}
 	if program(words[0]) == "tee" {
-		r.found[at].written = targets(r.folders, slices.DeleteFunc(slices.Clone(words[1:]), word.option)...)
+		r.found[at].written = r.targets(r.folders, slices.DeleteFunc(slices.Clone(words[1:]), word.option)...)
 	}
 	r.folders = union(r.folders, changeFolder(r.folders, words))
 	r.deeper(func() { r.unwrap(at, plainly(words)) })

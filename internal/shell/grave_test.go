@@ -13,6 +13,7 @@ func TestDeletingPushingPublishingAndDeployingAreGrave(t *testing.T) {
 		},
 		"discards work":     {"git reset HEAD~ --hard", "git checkout -- a", "git checkout .", "git stash drop", "git branch -Df x", "git restore a"},
 		"deletes resources": {"kubectl -n prod delete pod x", "docker system prune", "terraform -chdir=x destroy", "aws --region r ec2 terminate-instances", "gcloud compute instances delete x"},
+		"overrules Rein":    {"rein --data d approve x"},
 		"pushes":            {"git push", "git -C x push -f", "docker --context c push i", "docker buildx build --push .", "gh pr merge 1", "env A=$b git push"},
 		"publishes":         {"npm publish", "npm --prefix x publish", "pnpm -r publish", "cargo +nightly publish", "python3 -m twine upload d", "uv run twine upload d"},
 		"deploys": {

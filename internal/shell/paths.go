@@ -24,8 +24,11 @@ type place struct {
 	folders []string
 }
 
-func places(folders []string, words ...word) (all []place) {
+func (r *reader) places(folders []string, words ...word) (all []place) {
 	for _, w := range words {
+		for _, folder := range folders {
+			r.spend(len(folder) + len(w.value))
+		}
 		all = append(all, place{w, folders})
 	}
 	return all
@@ -34,8 +37,8 @@ func places(folders []string, words ...word) (all []place) {
 var devices = regexp.MustCompile(`^(/dev/(null|stdout|stderr|tty|fd/[0-9]+)$|>\()`)
 
 // targets is places for what is written. Writing to a device or a process changes no file.
-func targets(folders []string, words ...word) []place {
-	return places(folders, slices.DeleteFunc(words, func(w word) bool { return devices.MatchString(w.value) })...)
+func (r *reader) targets(folders []string, words ...word) []place {
+	return r.places(folders, slices.DeleteFunc(words, func(w word) bool { return devices.MatchString(w.value) })...)
 }
 
 // known reports whether the line says where the path is.
@@ -65,9 +68,9 @@ func (r *reader) redirect(redirect *syntax.Redirect, at int, folders []string) {
 	case op == syntax.Hdoc || op == syntax.DashHdoc || op == syntax.WordHdoc || op == syntax.DplIn:
 	case op == syntax.DplOut && descriptor.MatchString(join(words).value):
 	case op == syntax.RdrIn:
-		s.named = append(s.named, places(folders, words...)...)
+		s.named = append(s.named, r.places(folders, words...)...)
 	default:
-		s.written = append(s.written, targets(folders, words...)...)
+		s.written = append(s.written, r.targets(folders, words...)...)
 	}
 	r.walk(redirect)
 }

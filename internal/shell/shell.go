@@ -3,7 +3,6 @@
 package shell
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,8 +16,10 @@ const (
 	maxSegments  = 1000
 	// maxDepth counts commands within commands, whether by syntax or through a wrapper.
 	maxDepth = 32
-	// maxSpelledBytes bounds the words of a line once its braces and wrappers are spelled out.
-	maxSpelledBytes = 1 << 20
+	// maxSpelledBytes bounds the words of a line once its braces, wrappers and paths are spelled out.
+	// Each counts for wordBytes more than its length.
+	maxSpelledBytes = 4 << 20
+	wordBytes       = 32
 )
 
 // Segment is one simple command of a line.
@@ -83,7 +84,7 @@ func (r *reader) script(source string) {
 	r.source = strings.ReplaceAll(source, "\r", carriageReturn)
 	file, err := syntax.NewParser(syntax.KeepComments(true)).Parse(strings.NewReader(r.source), "")
 	if err == nil {
-		err = unambiguous(file)
+		err = r.unambiguous(file)
 	}
 	if err != nil {
 		r.fail("the line cannot be parsed: %w", err)
@@ -91,38 +92,6 @@ func (r *reader) script(source string) {
 		r.walk(file)
 	}
 	r.source = outer
-}
-
-// unambiguous refuses the forms in which some shell finds a command that the parser does not.
-func unambiguous(file *syntax.File) (err error) {
-	var above []syntax.Node
-	expansions := 0
-	syntax.Walk(file, func(node syntax.Node) bool {
-		step := 1
-		if node == nil {
-			node, above, step = above[len(above)-1], above[:len(above)-1], -1
-		} else {
-			above = append(above, node)
-		}
-		switch n := node.(type) {
-		case *syntax.ParamExp, *syntax.ArithmExp:
-			expansions += step
-		case *syntax.ExtGlob:
-			err = errors.New("extended globs are not supported")
-		case *syntax.Comment:
-			if strings.HasSuffix(n.Text, "\\\n") {
-				err = errors.New("shells disagree on a comment that ends in a backslash")
-			}
-		case *syntax.SglQuoted:
-			if n.Dollar && strings.Contains(n.Value, `\'`) {
-				err = errors.New(`shells disagree on \' within $'...'`)
-			} else if _, inCommand := above[len(above)-3].(*syntax.CallExpr); expansions > 0 && !inCommand && strings.ContainsAny(n.Value, "$`\"}") {
-				err = errors.New("shells disagree on single quotes within an expansion")
-			}
-		}
-		return true
-	})
-	return err
 }
 
 // deeper runs read one level further in.
@@ -213,7 +182,7 @@ func (r *reader) compound(cmd syntax.Command) {
 		r.construct(n)
 	case *syntax.ForClause:
 		if loop, ok := n.Loop.(*syntax.WordIter); ok {
-			named = places(r.folders, r.words(loop.Items)...)
+			named = r.places(r.folders, r.words(loop.Items)...)
 			// A loop over PATH changes what the names in its body mean.
 			if name := loop.Name.Value; len(name) > 2 && name == strings.ToUpper(name) {
 				r.construct(loop)
@@ -234,7 +203,7 @@ func (r *reader) compound(cmd syntax.Command) {
 
 // add records a segment. The pointer holds until the next one.
 func (r *reader) add(words []word) *Segment {
-	s := Segment{words: words, named: places(r.folders, words...)}
+	s := Segment{words: words, named: r.places(r.folders, words...)}
 	var texts []string
 	for _, w := range words {
 		if w.text != "" {
@@ -257,7 +226,7 @@ func (r *reader) construct(node syntax.Node) *Segment {
 }
 
 func (r *reader) spend(bytes int) {
-	if r.length += bytes; r.length > maxSpelledBytes {
+	if r.length += bytes + wordBytes; r.length > maxSpelledBytes {
 		r.fail("the line expands to more than %d bytes", maxSpelledBytes)
 	}
 }

@@ -50,7 +50,9 @@ func restore(text string) string { return strings.ReplaceAll(text, carriageRetur
 // words reads arguments, and spells out their braces.
 func (r *reader) words(nodes []*syntax.Word) (all []word) {
 	for _, node := range nodes {
-		all = append(all, r.braces(node)...)
+		if all = append(all, r.braces(node)...); r.err != nil {
+			break
+		}
 	}
 	return all
 }
@@ -113,7 +115,7 @@ func (r *reader) word(node *syntax.Word) word {
 		}
 	}
 	read(node.Parts, false)
-	r.spend(value.Len() + 1)
+	r.spend(value.Len())
 	w := literal(restore(value.String()))
 	if w.computed, w.glob = computed, globs.MatchString(bare.String()); computed && !strings.ContainsAny(w.value, " \t\n") {
 		w.text = w.value
