@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -163,8 +162,9 @@ func (b *builder) workspace(at, root string) error {
 		return err
 	}
 	for _, path := range b.Hidden {
-		if _, err := os.Lstat(filepath.Join(root, path)); errors.Is(err, fs.ErrNotExist) && strings.Contains(path, "/") {
-			// Its folders may be missing too, and must not appear.
+		if info, err := os.Lstat(filepath.Join(root, filepath.Dir(path))); err == nil && !info.IsDir() ||
+			errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) {
+			// A folder that is not there must not appear.
 			continue
 		}
 		if err := mirror(holes, root, filepath.Dir(path)); err != nil {

@@ -50,23 +50,27 @@ func child() int {
 		os.Exit(1)
 	}()
 
-	if err := p.setUp(); err != nil {
+	check := func(err error) {
+		switch {
+		case err == nil:
+			return
+		case errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.ENOSYS):
+			err = refusal(err)
+		default:
+			err = fmt.Errorf("set up the sandbox: %w", err)
+		}
 		_, _ = io.WriteString(control, err.Error())
-		return 1
+		os.Exit(1)
 	}
+	check(p.setUp())
 	started := make(chan error)
 	var pid int
 	go func() {
 		// The thread gives up its rights for good, and ends with this goroutine.
 		runtime.LockOSThread()
-		err := p.confine()
-		if err == nil {
-			err = p.announce()
-		}
-		if err != nil {
-			_, _ = io.WriteString(control, err.Error())
-			os.Exit(1)
-		}
+		check(p.confine())
+		check(p.announce())
+		var err error
 		pid, err = p.start()
 		started <- err
 	}()

@@ -32,9 +32,9 @@ func TestHiddenPathsDoNotExist(t *testing.T) {
 	p := newProject(t, files{
 		".env": secret, "infra/x": secret, "src/key": secret, "src/also": secret, "src/a": "1", "alias": "-> src", "peek": "-> .env", "data/key": secret,
 	})
-	p.Hidden, p.Secret = []string{".env", "infra/", "src/key", "alias/also", "no/such/file"}, []string{filepath.Join(p.Root, "data")}
+	p.Hidden, p.Secret = []string{".env", "infra/", "src/key", "alias/also", "no/such/file", "src/a/below"}, []string{filepath.Join(p.Root, "data")}
 	p.State = filepath.Join(p.Root, "data", "state")
-	p.prints("find . | sort | xargs; readlink alias; stat -c %a src", ". ./alias ./peek ./src ./src/a\nsrc\n750")
+	p.prints("find . | sort | xargs; readlink alias; stat -c %a src; cat src/a", ". ./alias ./peek ./src ./src/a\nsrc\n750\n1")
 	for _, path := range []string{"peek", "../project/.env", "/proc/self/cwd/infra/x", "alias/key"} {
 		p.fails("cat "+path, "No such file")
 	}
@@ -97,6 +97,13 @@ func TestOfTheSystemOnlyWhatProgramsNeedShows(t *testing.T) {
 	p.prints("echo /dev/*", "/dev/fd /dev/full /dev/null /dev/ptmx /dev/pts /dev/random /dev/shm /dev/stderr /dev/stdin /dev/stdout /dev/tty /dev/urandom /dev/zero")
 	p.prints(`awk '$2 ~ "^(/|/usr|/proc|/etc/passwd|/dev/null)$" { print substr($4, 1, 2) }' /proc/mounts | xargs`, "ro ro ro ro ro")
 	p.prints("echo out > /dev/stdout; head -c1 /dev/urandom | wc -c", "out\n1")
+}
+
+func TestAKeyAmongCertificatesIsHidden(t *testing.T) {
+	dir := files{"ca.pem": "public", "server.key": secret}.write(t, t.TempDir())
+	outside(t, dir, "chmod 644 ca.pem")
+	t.Setenv("SSL_CERT_DIR", dir)
+	newProject(t, nil).prints(`cat "$SSL_CERT_DIR"/*`, "public")
 }
 
 func TestAWorkspaceBehindALinkKeepsItsPath(t *testing.T) {

@@ -48,6 +48,8 @@ func (j *job) warmUp(ctx context.Context) {
 	warmer.warm, warmer.warming, warmer.Stdin, warmer.Proxy, warmer.SplitOutput = "", true, nil, nil, false
 	warmer.Env = map[string]string{"PATH": strings.Join(path, string(filepath.ListSeparator))}
 	warmer.Args = slices.Concat([]string{program}, args)
+	// To stamp a version, go would run the hooks of any kind of repository that it finds in the workspace.
+	warmer.Args = slices.Insert(warmer.Args, 4, "-buildvcs=false")
 	if args[0] == "test" {
 		warmer.Args = slices.Insert(warmer.Args, 4, "-exec="+nothing, "-count=1")
 	}

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -37,6 +38,13 @@ func (e *excerpt) String() string {
 		return text(string(e.head) + string(e.tail))
 	}
 	head, tail := e.head, e.tail[len(e.tail)-tailSize:]
+	// Where it can, a cut falls between lines: half of a secret could no longer be recognised and concealed.
+	if end := bytes.LastIndexByte(head, '\n'); end >= headSize/2 {
+		head = head[:end]
+	}
+	if end := bytes.IndexByte(tail[:tailSize/2], '\n'); end >= 0 {
+		tail = tail[end+1:]
+	}
 	// Neither cut may split a character.
 	for range utf8.UTFMax - 1 {
 		if r, size := utf8.DecodeLastRune(head); r == utf8.RuneError && size == 1 {

@@ -21,7 +21,7 @@ var systemPaths = strings.Fields(`/usr /bin /sbin /lib /lib32 /lib64 /libx32 /ni
 // systemMasks are hidden in each of systemPrefixes.
 var systemPrefixes = []string{"/usr", "/usr/local"}
 
-const systemMasks = installationMasks + " etc src var ssl/private lib/ssl/private"
+const systemMasks = installationMasks + " etc home src var ssl/private lib/ssl/private"
 
 // sharedFolders are never shown whole, even on PATH.
 var sharedFolders = strings.Fields(`/tmp /var /var/tmp /var/lib /etc /home /root /opt /srv /mnt /media

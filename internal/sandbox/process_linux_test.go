@@ -108,6 +108,11 @@ func TestLongOutputKeepsItsHeadAndTail(t *testing.T) {
 		!strings.HasPrefix(out, "firsté") || !strings.HasSuffix(out, "élast") || !strings.Contains(out, "bytes left out") {
 		t.Errorf("got %d bytes: %.40q", len(out), out)
 	}
+	for line := range strings.SplitSeq(p.passes("yes a-whole-line | head -n 10000"), "\n") {
+		if line != "a-whole-line" && !strings.HasSuffix(line, "bytes left out]") {
+			t.Errorf("a line was cut: %q", line)
+		}
+	}
 	p.SplitOutput = true
 	if got := p.run("head -c 100000 /dev/zero; echo error >&2"); len(got.Stdout) != 100000 || got.Output != "error\n" {
 		t.Errorf("got %d bytes and %q", len(got.Stdout), got.Output)
@@ -127,6 +132,7 @@ func TestACommandThatPassesALimitIsKilled(t *testing.T) {
 		"large files":          {fill + " > a; " + fill + " > b; sleep 600", sandbox.KilledDisk},
 		"a file with holes":    {"truncate -s 600K a b", sandbox.KilledDisk},
 		"a locked folder":      {"mkdir n; truncate -s 600K n/a n/b; chmod 0 n", sandbox.KilledDisk},
+		"an unlisted folder":   {"mkdir -m 300 n; while sleep 0.05; do " + fill + " > n/$RANDOM; done", sandbox.KilledDisk},
 		"files that it hides":  {"exec 3> a 4> b; rm a b; " + fill + " >&3; " + fill + " >&4; sleep 600", sandbox.KilledDisk},
 		"many files":           {"cd $GOCACHE; touch $(seq 200); sleep 600", sandbox.KilledDisk},
 		"within every one":     {fill + " > a; sleep 0.3", ""},

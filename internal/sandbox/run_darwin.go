@@ -17,7 +17,11 @@ import (
 	"github.com/rein-harness/rein/internal/seatbelt"
 )
 
-const sandboxExec = "/usr/bin/sandbox-exec"
+const (
+	sandboxExec = "/usr/bin/sandbox-exec"
+	// checkFolder is the usual one for temporary files.
+	checkFolder = ""
+)
 
 // child stays outside the sandbox, and kills its own group once Rein is gone.
 func child() int {

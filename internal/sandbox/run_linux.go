@@ -17,6 +17,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// checkFolder is where Check tries a sandbox. In a container /tmp is an overlay, which cannot hold another.
+const checkFolder = "/dev/shm"
+
 // advice follows an error that the machine's settings explain.
 const advice = "Commands need Linux 5.14 or later, with user namespaces open to this user. " +
 	"Check the sysctls user.max_user_namespaces and kernel.unprivileged_userns_clone. " +
@@ -31,6 +34,9 @@ func refusal(err error) error {
 func (j *job) confined(ctx context.Context, dir string) (*Result, error) {
 	w := j.newWatch(ctx)
 	defer w.cancel(nil)
+	if machine := (unix.Sysinfo_t{}); j.Memory == 0 && unix.Sysinfo(&machine) == nil {
+		j.limits.memory = min(j.limits.memory, machine.Totalram*uint64(machine.Unit)/4*3)
+	}
 	p := &plan{
 		Scratch: dir, Dir: j.root, Args: j.Args, Proxy: j.Proxy != nil,
 		Memory: j.limits.memory, Threads: j.limits.threads, Files: j.limits.files, Disk: j.limits.disk,
@@ -171,7 +177,7 @@ func instruct(control *net.UnixConn, p *plan) ([]*os.File, error) {
 	}
 	if n == 0 {
 		rest, _ := io.ReadAll(control)
-		return nil, refusal(errors.New(string(first) + string(rest)))
+		return nil, errors.New(string(first) + string(rest))
 	}
 	messages, err := unix.ParseSocketControlMessage(rights[:n])
 	if err != nil {

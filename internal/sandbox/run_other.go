@@ -8,6 +8,8 @@ import (
 	"runtime"
 )
 
+const checkFolder = ""
+
 func child() int { return 1 }
 
 func (*job) confined(context.Context, string) (*Result, error) {

@@ -98,7 +98,7 @@ func Shell(line string) []string {
 
 // Check returns nil if a sandbox can be enforced here. If not, it says why and what to do.
 func Check(ctx context.Context) error {
-	dir, err := os.MkdirTemp("", "rein-check-")
+	dir, err := os.MkdirTemp(checkFolder, "rein-check-")
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -53,6 +54,7 @@ func (j *job) findToolchain() *toolchain {
 	for _, name := range trustVars {
 		t.add(&t.read, filepath.SplitList(os.Getenv(name))...)
 	}
+	t.maskPrivateSettings()
 	for _, path := range j.Read {
 		if real := t.resolve(path); real != "" && !j.isSecret(real) {
 			t.asked = append(t.asked, real)
@@ -147,6 +149,23 @@ func (t *toolchain) mask(dir, patterns string) {
 		if real := t.resolve(path); real != "" && !slices.Contains(t.masked, real) {
 			t.masked = append(t.masked, real)
 		}
+	}
+}
+
+// maskPrivateSettings hides what only its owner may read among settings and certificates. That owner is root, who Rein may be.
+func (t *toolchain) maskPrivateSettings() {
+	for _, dir := range t.read {
+		if !within("/etc", dir) && !slices.Contains(filepath.SplitList(os.Getenv("SSL_CERT_DIR")), dir) {
+			continue
+		}
+		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() {
+				if info, err := entry.Info(); err == nil && info.Mode()&0o004 == 0 {
+					t.masked = append(t.masked, path)
+				}
+			}
+			return nil
+		})
 	}
 }
 

@@ -10,7 +10,12 @@ import (
 	"os/exec"
 	"syscall"
 	"time"
+
+	"golang.org/x/net/netutil"
 )
+
+// proxyConnections is how many of Rein's descriptors a command can take up. More connections wait.
+const proxyConnections = 256
 
 // killed is the cause with which a watch ends a command.
 type killed string
@@ -66,7 +71,7 @@ func (w *watch) serve(listener net.Listener, proxy http.Handler) {
 		BaseContext: func(net.Listener) context.Context { return w.ctx },
 	}
 	context.AfterFunc(w.ctx, func() { _ = server.Close() })
-	_ = server.Serve(listener)
+	_ = server.Serve(netutil.LimitListener(listener, proxyConnections))
 }
 
 // result ends the watch. The command has ended, and so has its output.
