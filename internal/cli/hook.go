@@ -46,6 +46,10 @@ func (a *app) hook() *cobra.Command {
 			case err = <-done:
 			case <-ctx.Done():
 				err = context.Cause(ctx)
+				select {
+				case <-done: // a system of its own has stopped cleanly
+				case <-time.After(2 * time.Second):
+				}
 			}
 			if err != nil {
 				return usagef("no verdict on this call: %w", err)

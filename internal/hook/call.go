@@ -53,7 +53,7 @@ type edit struct {
 
 // harmless tools touch only Claude's own state. A subagent's calls come to the hook themselves.
 var harmless = strings.Fields(`TodoWrite TodoRead TaskCreate TaskGet TaskList TaskUpdate TaskOutput TaskStop BashOutput KillShell
-	AskUserQuestion EnterPlanMode ExitPlanMode ToolSearch Skill StructuredOutput ReportFindings SubagentHandback`)
+	AskUserQuestion EnterPlanMode ExitPlanMode ToolSearch ListAgents Skill StructuredOutput ReportFindings SubagentHandback`)
 
 // Harmless reports whether a call needs no verdict.
 func (e *Event) Harmless(disk fs.FS) bool {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -67,16 +66,13 @@ func (e *Event) report() *event.Reported {
 	case after:
 		return &event.Reported{Status: event.OK, Result: bounded(e.Response)}
 	case afterFailure:
-		return &event.Reported{Status: event.Failed, Reason: shorten(e.Error, api.MaxNoteBytes-len(ellipsis))}
+		return &event.Reported{Status: event.Failed, Reason: event.Cut(e.Error, api.MaxNoteBytes-len("…"))}
 	}
 	return nil
 }
 
-const (
-	ellipsis = "…"
-	// maxResultDepth is below what the gateway accepts.
-	maxResultDepth = 32
-)
+// maxResultDepth is below what the gateway accepts.
+const maxResultDepth = 32
 
 // bounded makes a result fit in a report. It keeps the shape if it can, since checks read its fields.
 func bounded(result event.JSON) event.JSON {
@@ -85,11 +81,11 @@ func bounded(result event.JSON) event.JSON {
 		return result
 	}
 	for limit := 48 << 10; limit > 256 && event.Within(result, maxResultDepth); limit /= 2 {
-		if result = rewrite("", result, limit/64, func(_, text string) string { return shorten(text, limit) }); fits(result) {
+		if result = rewrite("", result, limit/64, func(_, text string) string { return event.Cut(text, limit) }); fits(result) {
 			return result
 		}
 	}
-	return event.Text(shorten(string(result), api.MaxInputBytes/8))
+	return event.Text(event.Cut(string(result), api.MaxInputBytes/8))
 }
 
 // rewrite changes each string of a value, given the key that it stands under, and keeps the first items of each list.
@@ -115,11 +111,4 @@ func rewrite(key string, value event.JSON, items int, change func(key, text stri
 		value, _ = event.Marshal(members)
 	}
 	return value
-}
-
-func shorten(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + ellipsis
 }
