@@ -21,7 +21,7 @@ import (
 )
 
 // secret is the value of SERVER_KEY and of SHOP_TOKEN.
-const secret = "key-4f9a1c77"
+const secret = "only-for-the-stand-in"
 
 func TestMain(m *testing.M) {
 	if slices.Contains(os.Args, standInFlag) {
