@@ -21,6 +21,8 @@ type Steps struct {
 	actions map[string]*step
 	// accounted counts the turns whose spend has been shown.
 	accounted int
+	// explained lists the red gates whose evidence has been shown since files last changed.
+	explained []string
 }
 
 type step struct {

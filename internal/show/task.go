@@ -18,7 +18,7 @@ func Task(w io.Writer, v *task.View) {
 		Printf(w, "\n│ %s\n", strings.ReplaceAll(Text(strings.TrimSpace(v.Answer)), "\n", "\n│ "))
 	}
 	p := newPage(w)
-	Printf(w, "\n%s  %s  (%s)\n", p.paint(labelColours[string(v.Status)], string(v.Status)), Line(v.ID), spend(v.Usage))
+	Printf(w, "\n%s  (%s)\n", p.paint(labelColours[string(v.Status)], string(v.Status)+"  "+Line(v.ID)), spend(v.Usage))
 	if r := v.Report; r != nil {
 		if v.Status != event.Completed {
 			Printf(w, "  %s\n", Line(r.Message))

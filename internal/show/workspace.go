@@ -3,6 +3,7 @@ package show
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -98,6 +99,7 @@ func (s *Steps) changes(changes []event.Change) {
 			s.line("", "… "+count(int64(len(changes)-i), "more file"))
 			break
 		}
+		s.explained = nil
 		s.line(string(c.Kind), Line(c.Path))
 		s.diff(c.Diff, diffLines)
 	}
@@ -108,7 +110,8 @@ func (s *Steps) tended(a *step, d *event.Verified) {
 	o := cmp.Or(a.outcome, &event.Executed{})
 	switch back := s.task.Work.Rollback; {
 	case d.Gate != nil:
-		if s.gate(*d.Gate); !d.Gate.Passed {
+		if s.gate(*d.Gate); !d.Gate.Passed && !slices.Contains(s.explained, d.Gate.Command) {
+			s.explained = append(s.explained, d.Gate.Command)
 			s.output(d.Gate.Output, failedLines)
 		}
 	case d.Status != event.OK:
