@@ -21,6 +21,9 @@ func (f *fallback) Turn(ctx context.Context, req *Request) (*Reply, error) {
 	}
 	if second, classified := errors.AsType[*Error](err); classified {
 		addUsage(&second.Usage, first.Usage)
+		if first.Class == ContextTooLong {
+			second.Class = ContextTooLong // which a shorter transcript can still cure
+		}
 		second.Reason = clip(first.Reason, maxReasonBytes/2) + "; then the fallback: " + clip(second.Reason, maxReasonBytes/2)
 	}
 	return nil, err
