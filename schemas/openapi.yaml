@@ -262,6 +262,18 @@ paths:
         4XX: *problem
         5XX: *problem
 
+  /v1/agents/{agent}/bounds:
+    parameters:
+      - $ref: "#/components/parameters/Agent"
+      - $ref: "#/components/parameters/User"
+    get:
+      operationId: getBounds
+      summary: Read what an agent that runs its own tools must check on its own disk. It needs the role agent.
+      responses:
+        "200": {description: The bounds., content: {application/json: {schema: {$ref: "#/components/schemas/Bounds"}}}}
+        4XX: *problem
+        5XX: *problem
+
   /v1/tokens:
     post:
       operationId: createToken
@@ -586,6 +598,20 @@ components:
         workspace: {type: string}
         manifest: {type: string}
         pin: {type: string, description: "The administrator can name this version, in this place, as NAME@PIN."}
+      additionalProperties: false
+
+    Bounds:
+      type: object
+      required: [tools, allowed_paths, read_only_paths, deny_paths, guides, protected, hidden]
+      properties:
+        tools: {type: object, description: Whether each tool is allowed., additionalProperties: {type: boolean}}
+        tests: {type: string, description: The shell line that run_tests stands for.}
+        allowed_paths: &patterns {type: array, items: {type: string}}
+        read_only_paths: *patterns
+        deny_paths: *patterns
+        guides: {<<: *patterns, description: Paths that may be read.}
+        protected: {<<: *patterns, description: Paths that are never written.}
+        hidden: {<<: *patterns, description: Paths that are not even read.}
       additionalProperties: false
 
     TokenRequest:

@@ -128,5 +128,3 @@ func cause(err error, timeout time.Duration) string {
 	}
 	return "the connection failed"
 }
-
-var cut, result = event.Cut, event.ResultOf

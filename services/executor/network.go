@@ -148,7 +148,7 @@ func (n networkTool) redirect(next *http.Request, via []*http.Request) error {
 
 // pageOf returns a response as a result of at most maxPageBytes. broken says that its body was cut off.
 func pageOf(resp *http.Response, body []byte, broken bool) event.JSON {
-	text := func(s string) string { return cut(strings.ToValidUTF8(s, "\uFFFD"), maxKeptBytes) }
+	text := func(s string) string { return event.Cut(strings.ToValidUTF8(s, "\uFFFD"), maxKeptBytes) }
 	p := page{URL: text(resp.Request.URL.String()), Status: resp.StatusCode, Headers: map[string]string{}, Truncated: broken || len(body) == maxPageBytes}
 	for _, name := range keptHeaders {
 		if value := resp.Header.Get(name); value != "" {

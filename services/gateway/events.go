@@ -10,6 +10,7 @@ import (
 	"github.com/rein-harness/rein/internal/api"
 	"github.com/rein-harness/rein/internal/bus"
 	"github.com/rein-harness/rein/internal/event"
+	"github.com/rein-harness/rein/internal/screen"
 )
 
 func (g *Gateway) taskEvents(ctx context.Context, r request) error {
@@ -22,9 +23,9 @@ func (g *Gateway) taskEvents(ctx context.Context, r request) error {
 	if err != nil {
 		return err
 	}
-	screen := newScreen(r.who.Oversees(it.Tenant, api.RoleAuditor))
+	visible := screen.New(r.who.Oversees(it.Tenant, api.RoleAuditor))
 	if !strings.Contains(r.Header.Get("Accept"), "text/event-stream") {
-		return r.reply(http.StatusOK, append(screen.pass(events), screen.rest()...))
+		return r.reply(http.StatusOK, append(visible.Pass(events), visible.Rest()...))
 	}
 
 	// A client that comes back names the last event that it had.
@@ -37,9 +38,9 @@ func (g *Gateway) taskEvents(ctx context.Context, r request) error {
 	r.w.Header().Set("Cache-Control", "no-store")
 	// Once the stream has begun there is no way to refuse: it ends, and the client comes back.
 	for err == nil {
-		shown := screen.pass(events)
+		shown := visible.Pass(events)
 		if it.Status.Ended() {
-			shown = append(shown, screen.rest()...)
+			shown = append(shown, visible.Rest()...)
 		}
 		for i, e := range shown {
 			if e.ID == had {

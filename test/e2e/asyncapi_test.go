@@ -58,8 +58,10 @@ func (w *wire) until(channel string, sub *nats.Subscription, kind event.Type) *n
 	for {
 		msg, err := sub.NextMsg(reintest.Patience)
 		reintest.Must(w, err)
-		if w.saw(channel, msg.Subject, msg.Data) == kind {
+		if got := w.saw(channel, msg.Subject, msg.Data); got == kind {
 			return msg
+		} else if got == event.InputRefused || got == event.TaskFinished && kind == event.TaskWaiting {
+			w.Fatalf("heard %s, want %s", msg.Data, kind)
 		}
 	}
 }
@@ -68,9 +70,10 @@ func TestEveryNATSMessageIsAsAsyncAPIDescribesIt(t *testing.T) {
 	s := stage(t, `
 turn_policy: {max_turns: 2}
 tools:
-  allow: [ask, pay]
+  allow: [ask, ask_more, pay]
   define:
     ask: {requires_approval: true, result: "1"}
+    ask_more: {requires_approval: true, result: "2"}
     pay: {risk: low, worker: billing}
 `)
 	w := &wire{s, describe(t, "asyncapi.yaml").at("channels"), map[string]bool{}}
@@ -95,7 +98,7 @@ tools:
 		return decode[task.View](t, string(decode[event.Event](t, string(w.until("outbox", alice.out, kind).Data)).Raw))
 	}
 
-	ask := s.ask(call("ask", `{}`), call("pay", `{}`), call("ask", `{"again":true}`))
+	ask := s.ask(call("ask", `{}`), call("pay", `{}`), call("ask_more", `{}`))
 	w.send(alice, api.TaskSubmitted, ask)
 	w.until("desk", desk, api.ApprovalRequested)
 	w.send(bob, event.ApprovalGiven, object{"id": hear(event.TaskWaiting).Approvals[0].ID, "decision": "approve"})

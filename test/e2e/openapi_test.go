@@ -182,6 +182,7 @@ func TestEveryHTTPOperationIsAsOpenAPIDescribesIt(t *testing.T) {
 	c.ask(agent, "GET /v1/actions/"+idOf(t, c.ask(agent, "POST /v1/actions 200", act("look")))+" 200", "")
 	c.ask(agent, "GET /v1/actions/"+idOf(t, c.ask(agent, "POST /v1/actions?wait=1m 202", act("ask")))+" 202", "")
 	c.ask(agent, "POST /v1/actions 200", act("invented"))
+	c.ask(agent, "GET /v1/agents/"+s.agent+"/bounds 200", "")
 	accept := []string{"Accept", "application/json, text/event-stream", "Mcp-Protocol-Version", "2025-06-18"}
 	c.ask(agent, "POST /mcp/"+s.agent+" 202", `{"jsonrpc":"2.0","method":"notifications/initialized"}`, accept...)
 	contains(t, "the tools", c.ask(agent, "POST /mcp/"+s.agent+" 200", `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, accept...), "look")
