@@ -50,8 +50,8 @@ func TestGoFollowsATaskThroughAHold(t *testing.T) {
 		}
 	}
 	equal(t, "the live events", ids(live), ids(must(alice.Events(ctx, held.ID))))
-	for e := range alice.Stream(ctx, held.ID, live[len(live)-1].ID) {
-		t.Errorf("%v came after the last event", e)
+	for e, err := range alice.Stream(ctx, held.ID, live[len(live)-1].ID) {
+		t.Errorf("%v came after the last event", must(e, err))
 	}
 	done := must(alice.WaitEnd(ctx, ask.ID))
 	equal(t, "the end", fmt.Sprint(done.Status, " ", done.Answer, " ", done.Report.Done[0].Tool), "completed Refunded. refund")

@@ -88,8 +88,8 @@ type transport func(*http.Request) (*http.Response, error)
 
 func (f transport) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
-func played(retries int, play func(*http.Request) (int, io.Reader)) *client.Client {
-	return must(client.New(client.Config{URL: "http://rein.test", Token: "token", Retries: retries, Transport: transport(func(r *http.Request) (*http.Response, error) {
+func played(play func(*http.Request) (int, io.Reader)) *client.Client {
+	return must(client.New(client.Config{URL: "http://rein.test", Token: "token", Retries: 1, Transport: transport(func(r *http.Request) (*http.Response, error) {
 		status, body := play(r)
 		return &http.Response{StatusCode: status, Body: io.NopCloser(body)}, nil
 	})}))
@@ -99,7 +99,7 @@ func TestGoReadsTheEventVectorsFromAStreamThatBreaks(t *testing.T) {
 	defer caught(t)
 	lines := vectors("events.jsonl")
 	var asked []string
-	c := played(1, func(r *http.Request) (int, io.Reader) {
+	c := played(func(r *http.Request) (int, io.Reader) {
 		if asked = append(asked, r.Header.Get("Last-Event-ID")); len(asked) == 1 {
 			sent := fmt.Sprintf(":\n\ndata: %s\r\n\r\ndata: %s\n\ndata: %s\n", lines[0], lines[1], lines[2][:40])
 			return 200, io.MultiReader(iotest.OneByteReader(strings.NewReader(sent)), iotest.ErrReader(io.ErrUnexpectedEOF))
@@ -122,7 +122,7 @@ func TestGoReadsTheEventVectorsFromAStreamThatBreaks(t *testing.T) {
 
 func TestGoReadsEveryFieldOfTheTaskVector(t *testing.T) {
 	defer caught(t)
-	c := played(1, func(*http.Request) (int, io.Reader) { return 200, bytes.NewReader(vector("task.json")) })
+	c := played(func(*http.Request) (int, io.Reader) { return 200, bytes.NewReader(vector("task.json")) })
 	equal(t, "the task", canonical(must(stdjson.Marshal(must(c.Task(t.Context(), "t/1"))))), canonical(vector("task.json")))
 }
 
@@ -131,7 +131,7 @@ func TestGoRetriesOnlyWhatMayPassAndIsSafeToRepeat(t *testing.T) {
 	t.Parallel()
 	for _, v := range problems(t) {
 		requests := 0
-		c := played(1, func(*http.Request) (int, io.Reader) {
+		c := played(func(*http.Request) (int, io.Reader) {
 			requests++
 			return v.Problem.Status, bytes.NewReader(must(json.Marshal(v.Problem)))
 		})
@@ -148,7 +148,7 @@ func TestGoRetriesOnlyWhatMayPassAndIsSafeToRepeat(t *testing.T) {
 func TestGoFollowsASlowActionByItsHandle(t *testing.T) {
 	defer caught(t)
 	var asked []string
-	c := played(1, func(r *http.Request) (int, io.Reader) {
+	c := played(func(r *http.Request) (int, io.Reader) {
 		status := []string{"running", "running", "waiting"}[len(asked)]
 		asked = append(asked, r.Method+" "+r.URL.Path)
 		return 202, strings.NewReader(`{"id":"t.a","status":"` + status + `"}`)

@@ -143,3 +143,12 @@ def test_the_async_client_waits_without_blocking() -> None:
             assert (seen[-1], done.status) == ("rein.task.finished.v1", "completed")
 
     asyncio.run(scenario())
+
+
+def test_the_blocking_client_works_under_an_event_loop_and_a_stream_can_be_left(me: rein.Client) -> None:
+    async def notebook() -> None:
+        held = me.run("desk", "Refund it.")
+        assert next(me.stream(held.id)).type == "rein.task.admitted.v1"
+        assert me.task(held.id).status == "waiting"
+
+    asyncio.run(notebook())

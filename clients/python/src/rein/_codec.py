@@ -35,10 +35,12 @@ def dumps(value: Any) -> str:
         return str(value)
     if isinstance(value, Mapping):
         return "{" + ",".join(f"{dumps(str(key))}:{dumps(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | set | frozenset):
         return "[" + ",".join(map(dumps, value)) + "]"
     if dataclasses.is_dataclass(value):
         return dumps({field.name: getattr(value, field.name) for field in dataclasses.fields(value)})
+    if hasattr(value, "model_dump"):  # Pydantic's models, without a dependency on it
+        return dumps(value.model_dump())
     if isinstance(value, Enum):
         return dumps(value.value)
     if isinstance(value, date):
@@ -52,7 +54,7 @@ def decode(kind: type[T], value: Any) -> T:
 
 
 def convert(hint: Any, value: Any) -> Any:
-    """Give parsed JSON the type that an annotation names, where JSON has none like it. It validates nothing."""
+    """Give parsed JSON the type that an annotation names, where JSON has none like it."""
     origin, parts = get_origin(hint), get_args(hint)
     if origin is Annotated:
         return convert(parts[0], value)
@@ -78,6 +80,8 @@ def convert(hint: Any, value: Any) -> Any:
     if origin is None and isinstance(hint, type):
         if issubclass(hint, Enum | UUID):
             return hint(value)
+        if hasattr(hint, "model_validate"):
+            return hint.model_validate(value)
         if dataclasses.is_dataclass(hint):
             return hint(**{name: convert(kind, value[key]) for name, key, kind in _fields(hint) if key in value})
     return value
