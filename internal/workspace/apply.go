@@ -3,12 +3,14 @@ package workspace
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
@@ -26,27 +28,27 @@ var (
 func (c *checkpoint) finish(recovering bool) error {
 	in := c.pending
 	errs, modes := make([]error, len(in.Steps)), make([]fs.FileMode, len(in.Steps))
+	var broken atomic.Bool
 	apply := func(i int) error {
-		modes[i], errs[i] = c.apply(i, recovering)
-		c.store.between()
-		if errors.Is(errs[i], errNotEmpty) {
-			return nil
-		}
-		return errs[i]
-	}
-	var writes errgroup.Group
-	writes.SetLimit(flushers)
-	for i, s := range in.Steps {
-		switch {
-		case s.After.holdsData():
-			writes.Go(func() error { return apply(i) })
-		case writes.Wait() != nil && !in.Restores: // the deletion may be half of a move
+		s := in.Steps[i]
+		if s.After.Kind == absent && broken.Load() && !in.Restores { // it may be half of a move
 			errs[i] = errHeldBack
-		default:
-			_ = apply(i)
+		} else if modes[i], errs[i] = c.apply(i, recovering); errs[i] != nil && s.After.holdsData() {
+			broken.Store(true)
 		}
+		c.store.between()
+		return nil
 	}
-	_ = writes.Wait() // errs has them all
+	// Files are written side by side, and deleted so. Folders go one by one.
+	var group errgroup.Group
+	group.SetLimit(flushers)
+	for i, s := range in.Steps {
+		if i > 0 && (s.onlyFolder() || in.Steps[i-1].onlyFolder() || s.After.holdsData() != in.Steps[i-1].After.holdsData()) {
+			_ = group.Wait()
+		}
+		group.Go(func() error { return apply(i) })
+	}
+	_ = group.Wait() // errs has the errors
 	c.flushFolders(in.Steps)
 	if err := c.append(record{Done: in.ended(errs, modes)}); err != nil {
 		return err
@@ -69,7 +71,7 @@ func (c *checkpoint) apply(i int, recovering bool) (fs.FileMode, error) {
 	if recovering {
 		_ = dir.Remove(temporary) // there may be none
 	}
-	now, err := c.look(string(s.Path))
+	now, err := copyOut(dir, name, io.Discard)
 	switch {
 	case err != nil:
 		return 0, err
@@ -179,6 +181,9 @@ func (in *intent) ended(errs []error, modes []fs.FileMode) *done {
 		amended := *in.Outcome
 		if amended.Status == event.OK {
 			amended.Status = event.Failed
+		}
+		if !in.Ran {
+			amended.Result = nil
 		}
 		amended.Reason = sentences(amended.Reason, "Could not change "+some(problems)+".")
 		amended.Changes = slices.DeleteFunc(slices.Clone(amended.Changes), func(change event.Change) bool { return unchanged[change.Path] })

@@ -39,3 +39,12 @@ func BenchmarkTurn(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkInstall measures keeping and then rolling back 10,000 ignored files, as a package manager writes them.
+func BenchmarkInstall(b *testing.B) {
+	p := opened(b, coding, files{".gitignore": "out/\n"})
+	for b.Loop() {
+		p.command(`mkdir -p $(seq -f out/%g/lib 500); for d in out/*; do for f in {1..20}; do echo $d $f >$d/lib/$f; done; done`).is(event.OK)
+		p.rollback().is(event.OK)
+	}
+}

@@ -158,7 +158,7 @@ func (a *action) succeed(result any) (*Outcome, error) {
 
 // record commits an action's steps together with its outcome.
 func (a *action) record(c *checkpoint, steps []step, outcome *Outcome) (*Outcome, error) {
-	outcome, err := c.commit(intent{Action: a.call.Action, Steps: steps, Outcome: outcome})
+	outcome, err := c.commit(intent{Action: a.call.Action, Steps: steps, Ran: a.call.Tool.Command != nil || a.call.Tool.Builtin == manifest.RunCommand, Outcome: outcome})
 	if err != nil || outcome == nil {
 		return nil, err
 	}

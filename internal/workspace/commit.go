@@ -68,7 +68,9 @@ func (c *checkpoint) arrange(steps []step) []step {
 	slices.SortFunc(made, func(a, b step) int {
 		return cmp.Or(compareBools(a.After.holdsData(), b.After.holdsData()), cmp.Compare(a.Path, b.Path))
 	})
-	slices.SortFunc(removed, func(a, b step) int { return cmp.Compare(b.Path, a.Path) })
+	slices.SortFunc(removed, func(a, b step) int {
+		return cmp.Or(compareBools(a.onlyFolder(), b.onlyFolder()), cmp.Compare(b.Path, a.Path))
+	})
 	var first, last []step
 	for _, s := range removed {
 		inTheWay := making[string(s.Path)] != absent

@@ -87,6 +87,7 @@ func TestAfterAKillAtAnyPointAnActionTakesEffectOnce(t *testing.T) {
 		p.isAs(whole.snapshot())
 		p.rollback().is(event.OK)
 		p.isAs(before)
+		p.command("true").is(event.OK) // which clears away what the killed process left of its sandbox
 	}
 	if point < 12 {
 		t.Errorf("the commit had only %d points", point-1)
@@ -148,8 +149,10 @@ func TestATornLastLineIsDroppedAndAnotherFormatRefused(t *testing.T) {
 func TestAStepThatCannotBeTakenFailsTheActionAndDeletesNothing(t *testing.T) {
 	p := newProject(t, coding, files{"src/a": "a"}).start()
 	p.store.between = func() { p.put(files{"src/moved": "user"}) }
-	p.command("mv src/a src/moved").is(event.Failed, "Could not change src/moved").changed()
+	p.command("mv src/a src/moved").is(event.Failed, "Could not change src/moved", "exit_code").changed()
+	p.store.between = func() { p.put(files{"src/new": "user"}) }
+	p.write("src/new", "task").is(event.Failed, "Could not change src/new").changed().lacks(`"changed"`)
 	p.store.between = func() {}
 	p.rollback().is(event.OK)
-	p.has(files{"src/a": "a", "src/moved": "user"})
+	p.has(files{"src/a": "a", "src/moved": "user", "src/new": "user"})
 }

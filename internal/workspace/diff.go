@@ -19,7 +19,7 @@ const (
 func (c *checkpoint) report(steps []step, conceal *strings.Replacer) (changes []event.Change) {
 	room := maxActionDiff
 	for _, s := range steps {
-		if !s.Counted || !s.Before.holdsData() && !s.After.holdsData() {
+		if !s.Counted || s.onlyFolder() {
 			continue
 		}
 		change := event.Change{Path: string(s.Path), Kind: c.standingAfter(s)}

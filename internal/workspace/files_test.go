@@ -62,6 +62,23 @@ func TestAWriteKeepsTheModeAndSparesOtherNamesOfTheFile(t *testing.T) {
 	}
 }
 
+func TestWhatTheUserMayNotDoFailsAndLeavesTheJournalUsable(t *testing.T) {
+	if os.Geteuid() == 0 {
+		t.Skip("skipped: root may do anything")
+	}
+	p := newProject(t, coding, files{"src/fixed/a": "a", "src/private": "p", "src/blind/.env": "TOKEN"})
+	p.sh("chmod 500 src/fixed; chmod 0 src/private; chmod 100 src/blind")
+	defer p.sh("chmod 700 src/fixed src/blind")
+	p.start().write("src/fixed/a", "x").is(event.Failed, "permission denied").changed()
+	p.read("src/private").is(event.Failed, "permission denied")
+	p.write("src/private", "x").is(event.Failed, "permission denied")
+	p.do("search", "pattern", "p").is(event.OK, "Not searched: src/private")
+	p.command("cat src/blind/.env").is(event.Failed).lacks("TOKEN")
+	p.write("src/b", "x").is(event.OK)
+	p.rollback().is(event.OK).changed()
+	p.has(files{"src/fixed/a": "a", "src/b": none})
+}
+
 func TestWhereCaseIsIgnoredAFileCountsOnce(t *testing.T) {
 	p := newProject(t, coding, files{"src/Main.go": "old"})
 	d, err := p.openDisk()

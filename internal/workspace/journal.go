@@ -48,8 +48,10 @@ type intent struct {
 	Action string `json:"action,omitempty"`
 	Steps  []step `json:"steps"`
 	// Restores marks a rollback, whose content is in the originals.
-	Restores bool     `json:"restores,omitzero"`
-	Outcome  *Outcome `json:"outcome,omitzero"`
+	Restores bool `json:"restores,omitzero"`
+	// Ran marks a command, whose result is true even if a step fails.
+	Ran     bool     `json:"ran,omitzero"`
+	Outcome *Outcome `json:"outcome,omitzero"`
 }
 
 // step changes one path. It never turns a folder into anything else, or the reverse.
@@ -61,6 +63,8 @@ type step struct {
 	Time    time.Time `json:"time,omitzero"`
 	content source
 }
+
+func (s step) onlyFolder() bool { return !s.Before.holdsData() && !s.After.holdsData() }
 
 // done ends a commit, and says by their index which steps went otherwise than intended.
 type done struct {

@@ -47,8 +47,6 @@ type write struct {
 
 func (w write) name() string { return string(w.Path) }
 
-func (w write) onlyFolder() bool { return !w.Before.holdsData() && !w.After.holdsData() }
-
 // compare sets a command's writes against the real tree, and leaves out those that change nothing.
 func (t *Tree) compare(d disk, r *ran) (all []write) {
 	hidden, present := setOf(r.hidden), sync.OnceValue(func() map[string]bool { return setOf(r.present) })
