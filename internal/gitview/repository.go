@@ -67,7 +67,7 @@ func (r *Repository) stamp(rule string) string {
 		}
 	}
 	for _, path := range paths {
-		_ = filepath.WalkDir(path, func(path string, _ fs.DirEntry, _ error) error {
+		_ = filepath.WalkDir(path, func(path string, _ fs.DirEntry, _ error) error { //nolint:gosec // the user's own settings
 			if info, err := os.Stat(path); err == nil && !info.IsDir() {
 				_, _ = fmt.Fprintln(hash, path, info.Size(), info.ModTime().UnixNano(), info.Sys().(*syscall.Stat_t).Ino)
 			}

@@ -161,7 +161,7 @@ func (m *maker) sight(path string) sight {
 }
 
 func (m *maker) write(name, text string) error {
-	return os.WriteFile(filepath.Join(m.dir, name), []byte(text), 0o600)
+	return os.WriteFile(filepath.Join(m.dir, name), []byte(text), 0o600) //nolint:gosec // in Rein's private folder
 }
 
 // linkTree copies a folder by hard links, so that the copy outlasts the next renewal.
@@ -172,8 +172,8 @@ func linkTree(from, to string) error {
 		}
 		target := to + path[len(from):]
 		if entry.IsDir() {
-			return os.MkdirAll(target, 0o700)
+			return os.MkdirAll(target, 0o700) //nolint:gosec // in Rein's private folder
 		}
-		return os.Link(path, target) //nolint:gosec // in Rein's private folder
+		return os.Link(path, target) //nolint:gosec // as above
 	})
 }

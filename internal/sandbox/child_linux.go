@@ -158,7 +158,8 @@ func (p *plan) start() (pid int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	return syscall.ForkExec(program, p.Args, &syscall.ProcAttr{Env: p.Env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setsid: true}})
+	attributes := &syscall.ProcAttr{Env: p.Env, Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setsid: true}}
+	return syscall.ForkExec(program, p.Args, attributes) //nolint:gosec // this is the sandbox
 }
 
 // cannotStart says what a shell would, and returns its exit code.

@@ -48,8 +48,8 @@ func (j *job) furnish(ctx context.Context, dir string) (rooms, *replica, error) 
 	err = errors.Join(err, errGit, os.Mkdir(r.tmp, 0o700), os.Mkdir(r.home, 0o700), os.WriteFile(r.home+"/.gitconfig", []byte(gitSettings), 0o600))
 	// Tools look in the home folder and above the workspace, so links lead from there to what they may read.
 	for _, path := range slices.Concat(j.tools.read, j.tools.stores, j.tools.asked) {
-		for real, copied := range map[string]string{j.home: r.home, j.top(): top} {
-			if at := copied + strings.TrimPrefix(path, real); within(real, path) && !linked(at, dir) {
+		for original, copied := range map[string]string{j.home: r.home, j.top(): top} {
+			if at := copied + strings.TrimPrefix(path, original); within(original, path) && !linked(at, dir) {
 				err = errors.Join(err, os.MkdirAll(filepath.Dir(at), 0o700), os.Symlink(path, at))
 			}
 		}

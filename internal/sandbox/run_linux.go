@@ -104,9 +104,9 @@ func (j *job) launch(w *watch, p *plan) (*exec.Cmd, *net.UnixConn, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	ours, theirs := os.NewFile(uintptr(pair[0]), "control"), os.NewFile(uintptr(pair[1]), "control") //nolint:gosec // descriptors
-	defer ours.Close()                                                                               //nolint:errcheck // copied below
-	defer theirs.Close()                                                                             //nolint:errcheck // the child has its own
+	ours, theirs := os.NewFile(uintptr(pair[0]), "control"), os.NewFile(uintptr(pair[1]), "control")
+	defer ours.Close()   //nolint:errcheck // copied below
+	defer theirs.Close() //nolint:errcheck // the child has its own
 	control, err := net.FileConn(ours)
 	if err != nil {
 		return nil, nil, err
@@ -186,7 +186,7 @@ func instruct(control *net.UnixConn, p *plan) ([]*os.File, error) {
 	fds, err := unix.ParseUnixRights(&messages[0])
 	var files []*os.File
 	for _, fd := range fds {
-		files = append(files, os.NewFile(uintptr(fd), "sandbox")) //nolint:gosec // a descriptor
+		files = append(files, os.NewFile(uintptr(fd), "sandbox"))
 	}
 	return files, err
 }

@@ -56,9 +56,9 @@ func (j *job) findToolchain() *toolchain {
 	}
 	t.maskPrivateSettings()
 	for _, path := range j.Read {
-		if real := t.resolve(path); real != "" && !j.isSecret(real) {
-			t.asked = append(t.asked, real)
-			t.mask(real, ".git "+settingsFolder)
+		if resolved := t.resolve(path); resolved != "" && !j.isSecret(resolved) {
+			t.asked = append(t.asked, resolved)
+			t.mask(resolved, ".git "+settingsFolder)
 		}
 	}
 	// A workspace that is part of a repository relies on what the folders above it provide.
@@ -87,9 +87,9 @@ func executable(path string) bool {
 
 // addPrograms adds a folder of PATH. One that is itself a project is left out.
 func (t *toolchain) addPrograms(dir string) {
-	if real := t.resolve(dir); real != "" && len(glob(real, ".git")) == 0 {
-		t.add(&t.read, real)
-		t.addInstallation(filepath.Dir(real))
+	if resolved := t.resolve(dir); resolved != "" && len(glob(resolved, ".git")) == 0 {
+		t.add(&t.read, resolved)
+		t.addInstallation(filepath.Dir(resolved))
 	}
 }
 
@@ -119,7 +119,7 @@ func (t *toolchain) addHomes() {
 		}
 		// GOPATH is a list, of which the first holds the downloads.
 		dir, _, _ = strings.Cut(dir, string(filepath.ListSeparator))
-		if _, err := os.Stat(dir); err != nil || !filepath.IsAbs(dir) {
+		if _, err := os.Stat(dir); err != nil || !filepath.IsAbs(dir) { //nolint:gosec // the user's own environment
 			continue
 		}
 		if h.variable != "" && t.vars[h.variable] == "" {
@@ -133,21 +133,21 @@ func (t *toolchain) addHomes() {
 
 func (t *toolchain) add(list *[]string, paths ...string) {
 	for _, path := range paths {
-		real := t.resolve(path)
-		if real == "" || t.tooWide(real) || t.job.isSecret(real) || slices.Contains(*list, real) {
+		resolved := t.resolve(path)
+		if resolved == "" || t.tooWide(resolved) || t.job.isSecret(resolved) || slices.Contains(*list, resolved) {
 			continue
 		}
 		// A store needs a mount of its own even where it can be read already.
-		if list == &t.stores || !t.shows(real) {
-			*list = append(*list, real)
+		if list == &t.stores || !t.shows(resolved) {
+			*list = append(*list, resolved)
 		}
 	}
 }
 
 func (t *toolchain) mask(dir, patterns string) {
 	for _, path := range glob(dir, patterns) {
-		if real := t.resolve(path); real != "" && !slices.Contains(t.masked, real) {
-			t.masked = append(t.masked, real)
+		if resolved := t.resolve(path); resolved != "" && !slices.Contains(t.masked, resolved) {
+			t.masked = append(t.masked, resolved)
 		}
 	}
 }
@@ -195,16 +195,16 @@ func (t *toolchain) resolve(path string) string {
 		return ""
 	}
 	const maxLinks = 40
-	real, rest := "/", strings.Split(path, "/")
+	resolved, rest := "/", strings.Split(path, "/")
 	for followed := 0; len(rest) > 0; {
-		next := filepath.Join(real, rest[0])
+		next := filepath.Join(resolved, rest[0])
 		rest = rest[1:]
-		info, err := os.Lstat(next)
+		info, err := os.Lstat(next) //nolint:gosec // the user's own environment
 		if err != nil || within(t.job.root, next) {
 			return ""
 		}
 		if info.Mode().Type() != os.ModeSymlink {
-			real = next
+			resolved = next
 			continue
 		}
 		target, err := os.Readlink(next)
@@ -213,11 +213,11 @@ func (t *toolchain) resolve(path string) string {
 		}
 		t.links[next] = target
 		if filepath.IsAbs(target) {
-			real = "/"
+			resolved = "/"
 		}
 		rest = append(strings.Split(target, "/"), rest...)
 	}
-	return real
+	return resolved
 }
 
 var literal = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `[`, `\[`)
