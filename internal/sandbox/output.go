@@ -38,13 +38,9 @@ func (e *excerpt) String() string {
 		return text(string(e.head) + string(e.tail))
 	}
 	head, tail := e.head, e.tail[len(e.tail)-tailSize:]
-	// Where it can, a cut falls between lines: half of a secret could no longer be recognised and concealed.
-	if end := bytes.LastIndexByte(head, '\n'); end >= headSize/2 {
-		head = head[:end]
-	}
-	if end := bytes.IndexByte(tail[:tailSize/2], '\n'); end >= 0 {
-		tail = tail[end+1:]
-	}
+	// Half of a secret could not be recognised and concealed. So a cut falls between lines, or else between words.
+	head = head[:lastBreak(head)]
+	tail = tail[firstBreak(tail):]
 	// Neither cut may split a character.
 	for range utf8.UTFMax - 1 {
 		if r, size := utf8.DecodeLastRune(head); r == utf8.RuneError && size == 1 {
@@ -74,4 +70,27 @@ func (w *whole) Write(p []byte) (int, error) {
 	}
 	w.data = append(w.data, p[:min(len(p), room)]...)
 	return len(p), nil
+}
+
+// slack is how far a cut may move, and breaks are where to, the best first.
+const slack = 1 << 10
+
+var breaks = []string{"\n", " \t\r", `",;`}
+
+func lastBreak(head []byte) int {
+	for _, characters := range breaks {
+		if at := bytes.LastIndexAny(head, characters); at >= len(head)-slack {
+			return at
+		}
+	}
+	return len(head)
+}
+
+func firstBreak(tail []byte) int {
+	for _, characters := range breaks {
+		if at := bytes.IndexAny(tail[:slack], characters); at >= 0 {
+			return at + 1
+		}
+	}
+	return 0
 }

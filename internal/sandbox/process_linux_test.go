@@ -108,9 +108,10 @@ func TestLongOutputKeepsItsHeadAndTail(t *testing.T) {
 		!strings.HasPrefix(out, "firsté") || !strings.HasSuffix(out, "élast") || !strings.Contains(out, "bytes left out") {
 		t.Errorf("got %d bytes: %.40q", len(out), out)
 	}
-	for line := range strings.SplitSeq(p.passes("yes a-whole-line | head -n 10000"), "\n") {
-		if line != "a-whole-line" && !strings.HasSuffix(line, "bytes left out]") {
-			t.Errorf("a line was cut: %q", line)
+	for _, between := range []string{`\n`, " ", ","} {
+		out := p.passes("yes UNCUT-VALUES | head -n 10000 | tr '\n' '" + between + "'")
+		if rest := strings.ReplaceAll(out, "UNCUT-VALUES", ""); rest != strings.ToLower(rest) {
+			t.Errorf("a value was cut between %q", between)
 		}
 	}
 	p.SplitOutput = true
