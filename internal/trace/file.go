@@ -70,7 +70,7 @@ func (f *File) Open(ctx context.Context) (*Writer, error) {
 	}
 	w := &Writer{f, out}
 	for {
-		err = syscall.Flock(int(out.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) //nolint:gosec // a descriptor
+		err = syscall.Flock(int(out.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
 		if !errors.Is(err, syscall.EWOULDBLOCK) || wait.For(ctx, 10*time.Millisecond) != nil {
 			break
 		}
