@@ -45,13 +45,15 @@ func (a *app) hook() *cobra.Command {
 			select {
 			case err = <-done:
 			case <-ctx.Done():
-				err = context.Cause(ctx)
+				// A system of its own needs a moment to stop cleanly.
 				select {
-				case <-done: // a system of its own has stopped cleanly
+				case err = <-done:
 				case <-time.After(2 * time.Second):
+					err = ctx.Err()
 				}
 			}
 			if err != nil {
+				err = cmp.Or(context.Cause(ctx), err)
 				return usagef("no verdict on this call: %w", err)
 			}
 			return nil

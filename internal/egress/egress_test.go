@@ -34,7 +34,7 @@ type site struct {
 func newSite(t *testing.T, start func(*httptest.Server)) *site {
 	s := &site{Server: httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if to := r.URL.Query().Get("to"); to != "" {
-			http.Redirect(w, r, to, http.StatusFound)
+			http.Redirect(w, r, to, http.StatusFound) //nolint:gosec // the test says where to
 		}
 		_, _ = fmt.Fprint(w, r.URL.RawQuery, r.Header["Proxy-Authorization"], r.Header["X-Forwarded-For"])
 	}))}

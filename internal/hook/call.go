@@ -74,8 +74,8 @@ func (e *Event) Harmless(disk fs.FS) bool {
 		projects := path.Dir(path.Dir(e.Transcript))
 		file, err := locate(disk, e.Cwd, in.File)
 		in := func(folder string) bool {
-			real, err := locate(disk, "/", folder)
-			return err == nil && path.Dir(file) == real
+			actual, err := locate(disk, "/", folder)
+			return err == nil && path.Dir(file) == actual
 		}
 		return err == nil && path.IsAbs(projects) && path.Base(projects) == "projects" && (in(path.Dir(projects)+"/plans") && path.Ext(file) == ".md" ||
 			e.Tool == "Read" && in(strings.TrimSuffix(e.Transcript, ".jsonl")+"/tool-results"))

@@ -19,7 +19,7 @@ func link(target string) *fstest.MapFile {
 
 var disk = fstest.MapFS{
 	"p/.env": {}, "p/.git/config": {}, "p/README.md": {}, "p/infra/main.tf": {}, "p/src/a.go": {}, "p/src/deep/b.go": {}, "p/lib/c.go": {}, "p/lib/sub/.env": {},
-	"p/src/secret": link("../.env"), "p/src/out": link("/etc"), "p/src/dangling": link("../new.md"), "p/src/loop": link("loop"), "p/src/far": link("../lib/sub"),
+	"p/src/link": link("../.env"), "p/src/out": link("/etc"), "p/src/dangling": link("../new.md"), "p/src/loop": link("loop"), "p/src/far": link("../lib/sub"),
 	"p/src/deep/.env": link("b.go"), "p/src/CLAUDE.md": link("a.go"), "alias": link("p"), "h/.claude/plans/trap.md": link("../../../p/.env"),
 }
 
@@ -86,8 +86,8 @@ func TestClaudesToolsAreReins(t *testing.T) {
 func TestTheRealTargetIsJudged(t *testing.T) {
 	check(t, "read_file write_file run_command", "/alias/src", map[string]string{
 		`Read {"file_path":"/alias/src/a.go"}`:        `read_file {"path":"src/a.go"}`,
-		`Read {"file_path":"secret"}`:                 `read_file {"path":".env"}`,
-		`Read {"file_path":"out/passwd"}`:             `read_file {"path":"../etc/passwd"}`,
+		`Read {"file_path":"link"}`:                   `read_file {"path":".env"}`,
+		`Read {"file_path":"out/hosts"}`:              `read_file {"path":"../etc/hosts"}`,
 		`Read {"file_path":"deep/.env"}`:              `read_file {"path":"src/deep/.env"}`,
 		`Write {"file_path":"dangling"}`:              `write_file *"path":"new.md"}`,
 		`Write {"file_path":"CLAUDE.md"}`:             `write_file *"path":"src/CLAUDE.md"}`,
@@ -96,7 +96,7 @@ func TestTheRealTargetIsJudged(t *testing.T) {
 		`Read {"file_path":"~/x"}`:                    `error: *absolute path`,
 		`Read {}`:                                     `error: *`,
 		`Bash {"command":"cat a.go /etc/hosts ~x"}`:   `run_command {"command":"cat a.go /etc/hosts ~x"}`,
-		`Bash {"command":"cat secret"}`:               `read_file {"path":".env"} *deny_paths.`,
+		`Bash {"command":"cat link"}`:                 `read_file {"path":".env"} *deny_paths.`,
 		`Bash {"command":"cat ../infra/main.tf"}`:     `read_file {"path":"infra/main.tf"} *deny_paths.`,
 		`Bash {"command":"a > out/x"}`:                `write_file *outside the workspace.`,
 		`Bash {"command":"a > dangling"}`:             `write_file *outside allowed_paths*`,
@@ -116,6 +116,7 @@ func TestASearchIsRefusedWhileItCouldOpenAForbiddenFile(t *testing.T) {
 		`Grep {"path":"README.md","glob":"*.go"}`:   `*"path":"README.md"*`,
 		`Grep {"glob":"*.go,*.tf"}`:                 `read_file {"path":"infra/main.tf"} *`,
 		`Grep {"path":"lib","glob":"!.env .e*"}`:    `read_file {"path":"lib/sub/.env"} *`,
+		`Grep {"path":"lib","glob":"!.env\u0085x"}`: `read_file {"path":"lib/sub/.env"} *`,
 		`Grep {"path":"lib","glob":"#x"}`:           `read_file {"path":"lib/sub/.env"} *`,
 		`Grep {"glob":"* !.env !README.md !infra"}`: `read_file {"path":".git/config"} *`,
 	})

@@ -55,31 +55,31 @@ func locate(disk fs.FS, folder, name string) (string, error) {
 	case !path.IsAbs(name):
 		name = folder + "/" + name
 	}
-	real, err := follow(disk, name)
+	actual, err := follow(disk, name)
 	// After a link, ".." means one thing to the kernel and another to a program that tidies the path first.
-	if tidied, _ := follow(disk, path.Clean(name)); err == nil && tidied != real {
+	if tidied, _ := follow(disk, path.Clean(name)); err == nil && tidied != actual {
 		return "", fmt.Errorf(`%s has ".." after a link`, name)
 	}
-	return real, err
+	return actual, err
 }
 
 func follow(disk fs.FS, name string) (string, error) {
-	real, links := "/", 0
+	actual, links := "/", 0
 	for steps := strings.Split(name, "/"); len(steps) > 0; {
-		next := path.Join(real, steps[0])
+		next := path.Join(actual, steps[0])
 		target, err := fs.ReadLink(disk, next[1:])
 		if steps = steps[1:]; err != nil {
-			real = next
+			actual = next
 			continue
 		}
 		if links++; links > maxLinks || !utf8.ValidString(target) {
 			return "", fmt.Errorf("the links in %s cannot be followed", name)
 		}
 		if steps = append(strings.Split(target, "/"), steps...); path.IsAbs(target) {
-			real = "/"
+			actual = "/"
 		}
 	}
-	return real, nil
+	return actual, nil
 }
 
 func within(folder, name string) bool { return strings.HasPrefix(name+"/", folder+"/") }
@@ -87,10 +87,10 @@ func within(folder, name string) bool { return strings.HasPrefix(name+"/", folde
 // judged returns the path that the gatekeeper is asked about: the real one, unless the name itself is
 // forbidden, as a .env that is a link is. It is from the root, since the server's root may be elsewhere.
 func (p *Project) judged(cwd, name string, writes bool) (string, error) {
-	real, err := locate(p.disk, cwd, name)
+	actual, err := locate(p.disk, cwd, name)
 	if err != nil {
 		return "", err
-	} else if within(p.data, real) {
+	} else if within(p.data, actual) {
 		return "", fmt.Errorf("%s is in Rein's own data", name)
 	}
 	if !path.IsAbs(name) {
@@ -103,7 +103,7 @@ func (p *Project) judged(cwd, name string, writes bool) (string, error) {
 			return named, nil
 		}
 	}
-	return filepath.Rel(p.root, real)
+	return filepath.Rel(p.root, actual)
 }
 
 // reached checks the words of a shell line where the gatekeeper cannot: from Claude's current folder, and through links.
@@ -119,7 +119,7 @@ func (p *Project) reached(c Call, cwd, line string) (Call, error) {
 		}
 		writes := i < len(written)
 		file, err := p.judged(cwd, word, writes)
-		if real, _ := locate(p.disk, cwd, word); err != nil && (writes || within(p.data, real)) {
+		if actual, _ := locate(p.disk, cwd, word); err != nil && (writes || within(p.data, actual)) {
 			return c, err
 		} else if err != nil {
 			continue // most words are not paths

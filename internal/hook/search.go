@@ -29,7 +29,7 @@ func (p *Project) search(e *Event, in input) (Call, error) {
 	if p.standsFor(manifest.ReadFile, manifest.Search) {
 		c = propose(manifest.ReadFile, args{"path": target + "/"})
 	}
-	if e.Name != before || !p.bounds.Tools[c.Act.Tool] || outside(target) || p.scope.List(target) != nil {
+	if listable := !outside(target) && p.scope.List(target) == nil; e.Name != before || !p.bounds.Tools[c.Act.Tool] || !listable {
 		return c, nil
 	}
 	first, names, err := p.forbidden(target, filterOf(in.Glob))
@@ -87,7 +87,7 @@ var (
 // filterOf reads Grep's glob, and errs toward opening more.
 func filterOf(glob string) filter {
 	f := filter{"!.git"}
-	for field := range strings.FieldsSeq(glob) {
+	for field := range strings.SplitSeq(glob, " ") {
 		patterns := []string{field}
 		if !strings.Contains(field, "{") {
 			patterns = strings.FieldsFunc(field, func(r rune) bool { return r == ',' })

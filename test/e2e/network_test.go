@@ -25,7 +25,7 @@ func newBrowser(t *testing.T) browser {
 }
 
 func (b browser) request(want event.Outcome, method, address, more string) *task.Outcome {
-	b.scene.Helper()
+	b.Helper()
 	return b.gets(want, b.act("network_request", fmt.Sprintf(`{"method":%q,"url":%q%s}`, method, address, more)))
 }
 
