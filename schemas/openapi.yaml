@@ -454,7 +454,9 @@ components:
 
     Cancel:
       type: object
-      properties: &cancel {reason: *note}
+      properties: &cancel
+        reason: *note
+        finish: {description: "Ends an outside agent's session as if it had gone idle.", type: boolean}
       additionalProperties: false
 
     Resume:

@@ -84,6 +84,8 @@ func (a *Answer) Check() error {
 // Cancel stops a task.
 type Cancel struct {
 	Reason string `json:"reason,omitempty"`
+	// Finish ends an outside agent's session as if it had gone idle.
+	Finish bool `json:"finish,omitzero"`
 }
 
 // Check returns the problem with a cancellation, or nil.

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -18,6 +19,7 @@ import (
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/manifest"
 	"github.com/rein-harness/rein/internal/mcpserver"
+	"github.com/rein-harness/rein/internal/show"
 	"github.com/rein-harness/rein/internal/task"
 	"github.com/rein-harness/rein/internal/wait"
 )
@@ -74,6 +76,8 @@ type desk struct {
 
 	mu   sync.Mutex
 	link *link
+	// task is the one that had the latest call.
+	task atomic.Pointer[string]
 }
 
 // link is a session, and the agent's name there.
@@ -116,9 +120,30 @@ func (d *desk) current(broken *link) (*link, error) {
 func (d *desk) close() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.link != nil {
-		d.link.close()
+	if d.link == nil {
+		return
 	}
+	defer d.link.close()
+	if id := d.task.Load(); id != nil {
+		if err := d.finish(context.WithoutCancel(d.life), d.link.Acting(d.as), *id); err != nil {
+			show.Printf(d.err, "rein: %s may keep its workspace until it has been idle: %s\n", *id, show.Line(err.Error()))
+		}
+	}
+}
+
+// finish ends a session that has a workspace, so that its gates run now and the next task need not wait.
+func (d *desk) finish(ctx context.Context, c client.Client, id string) error {
+	view, err := c.Task(ctx, id, 0)
+	if err != nil || view.Workspace == "" || view.Status.Ended() {
+		return err
+	}
+	for view, err = c.Steer(ctx, id, "cancel", api.Cancel{Finish: true}); err == nil && !view.Status.Ended(); {
+		view, err = c.Task(ctx, id, time.Minute)
+	}
+	if err == nil {
+		show.Task(d.err, view)
+	}
+	return err
 }
 
 // ask makes a request, and makes it again on the next system only if the last took no connection.
@@ -160,6 +185,9 @@ func (d *desk) Act(ctx context.Context, tool string, args event.JSON) (*task.Out
 	outcome, err := ask(d, func(c client.Client, agent string) (*task.Outcome, error) {
 		return c.Act(ctx, api.Act{Agent: agent, Tool: tool, Args: args, Conversation: cmp.Or(d.conversation, mcpserver.Conversation(agent))})
 	})
+	if err == nil {
+		d.task.Store(&outcome.Task)
+	}
 	for err == nil && outcome.Status == task.StatusRunning && d.life.Err() == nil {
 		path := "/v1/actions/" + url.PathEscape(outcome.ID) + "?wait=10s"
 		outcome, err = ask(d, func(c client.Client, _ string) (*task.Outcome, error) {

@@ -88,7 +88,7 @@ func (s *serving) complete(ctx context.Context, a *app) (err error) {
 	}
 	names := map[string]string{}
 	for _, file := range s.files {
-		bundle, agent, err := source{file, s.model, s.workspace}.runnable(ctx)
+		bundle, agent, err := source{file, s.model, s.workspace}.load(ctx)
 		if err != nil {
 			return err
 		}
@@ -98,6 +98,7 @@ func (s *serving) complete(ctx context.Context, a *app) (err error) {
 		if names[agent.Name] = file; len(s.Services) > 1 {
 			a.warnUnset(agent)
 		}
+		a.noteModelless(agent)
 		s.Agents = append(s.Agents, bundle)
 	}
 	s.Log, s.Data, s.Keys = a.log, a.data, string(a.keysFolder(s.keys))

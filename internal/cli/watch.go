@@ -30,6 +30,7 @@ type watcher struct {
 	owner event.Principal
 	id    string
 	steps show.Steps
+	trace traced
 	seen  string
 	// attended is set while there is a person to ask.
 	attended bool
@@ -55,6 +56,9 @@ func (a *app) watch(ctx context.Context, s *session, view *task.View) error {
 		if _, err = s.Acting(w.owner).Steer(ctx, w.id, "cancel", api.Cancel{}); err == nil || api.Conflict.Has(err) {
 			view, err = w.follow(ctx)
 		}
+	}
+	if err == nil && !s.hosted {
+		w.trace.await(ctx, a.err)
 	}
 	if err == nil {
 		err = a.print(view, func() { show.Task(a.out, view) })
@@ -113,6 +117,7 @@ func (w *watcher) rest(ctx context.Context) (*task.View, error) {
 	c := w.s.Acting(w.owner)
 	step := func(e *event.Event) bool {
 		w.steps.Show(e)
+		w.trace.see(e)
 		w.seen = e.ID
 		return e.Type != event.TaskWaiting
 	}

@@ -26,6 +26,18 @@ func (t *Task) Lapses() time.Time {
 	return last.Add(SessionIdle)
 }
 
+// LoanEnds is when a call that an outside agent runs itself is given up for unknown. No report comes of one
+// that the agent's user refused, and that must not keep the next session waiting.
+func (t *Task) LoanEnds(a *Action) time.Time {
+	switch deadline := t.Deadline(); {
+	case t.Stop != nil || t.Followed:
+		return a.Time
+	case t.Spend.ToolCalls >= t.Limits.MaxToolCalls && !deadline.IsZero() && deadline.Before(a.Decision.Expires):
+		return deadline
+	}
+	return a.Decision.Expires
+}
+
 // The statuses of an outside action that has no outcome yet.
 const (
 	StatusRunning event.Outcome = "running"

@@ -16,6 +16,9 @@ func (t *Task) Ending() *event.Finished {
 		end.Answer = *t.Answer
 	}
 	stop := t.Stop
+	if stop != nil && stop.Code == event.CodeSessionEnded {
+		stop = nil // it only says when, and the work says how
+	}
 	for _, a := range t.Open {
 		if a.Phase == InDoubt {
 			stop = Escalate(event.CodeUnknownEffect, "It is not known whether %s took effect, so it will not be tried again.", a.Tool)

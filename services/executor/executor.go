@@ -53,13 +53,11 @@ func Owed(t *task.Task, jobs []string) []string {
 }
 
 func (x *executor) Owed(t *task.Task, _ time.Time, jobs []string) ([]string, time.Time) {
-	return x.traces.owed(t, Owed(t, jobs)), time.Time{}
+	x.traces.note(t)
+	return Owed(t, jobs), time.Time{}
 }
 
 func (x *executor) Do(ctx context.Context, j bus.Job) error {
-	if j.Name == traceJob {
-		return x.traces.write(ctx, j)
-	}
 	a := j.Task.Action(j.Name)
 	attempt := Attempt{Task: j.Task, Action: a, Owner: owner{j.Shard, x.conn}, Ledger: x.ledger, Now: time.Now}
 	agent, err := x.agents.Agent(ctx, j.Task.AgentVersion)

@@ -17,10 +17,6 @@ import (
 	"github.com/rein-harness/rein/internal/trace"
 )
 
-const traceJob = "trace"
-
-func (*traces) write(context.Context, bus.Job) error { return nil }
-
 const (
 	// tracePatience bounds one round of writing, and so how long a trace can delay a shutdown.
 	tracePatience = 20 * time.Second
@@ -62,10 +58,10 @@ func newTraces(conn *bus.Conn) *traces { return &traces{conn: conn, files: map[s
 
 func (ts *traces) close() { ts.writing.Wait() }
 
-// owed notes that a task has changed. It runs inside the fold.
-func (ts *traces) owed(t *task.Task, jobs []string) []string {
+// note hears that a task has changed. It runs inside the fold.
+func (ts *traces) note(t *task.Task) {
 	if t.Workspace == nil || t.Workspace.Trace == "" {
-		return jobs
+		return
 	}
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
@@ -80,7 +76,6 @@ func (ts *traces) owed(t *task.Task, jobs []string) []string {
 		f.busy = true
 		ts.writing.Go(func() { ts.keepUp(f, name) })
 	}
-	return jobs
 }
 
 func (ts *traces) keepUp(f *traceFile, name string) {

@@ -22,7 +22,7 @@ const loanLasts = time.Hour
 func (r *review) decideAll() error {
 	blocked := false
 	for _, a := range slices.Clone(r.Open) {
-		if a = r.Action(a.ID); a != nil && a.Phase == task.Lent && (r.Stop != nil || r.stuck() || !r.now.Before(a.Decision.Expires)) {
+		if a = r.Action(a.ID); a != nil && a.Phase == task.Lent && (r.stuck() || !r.now.Before(r.LoanEnds(a))) {
 			r.emit(a.ID, &event.Reported{Status: event.Unknown, Reason: "The outside agent never said whether it ran this."})
 		}
 		if a == nil || a.Phase != task.Proposed && a.Phase != task.Held {
@@ -68,6 +68,8 @@ func (r *review) refusal(a *task.Action) *event.Decided {
 		return deny(r.Stop.Code, "The task was stopped before this action ran. "+r.Stop.Reason)
 	case r.stuck():
 		return deny(event.CodeUnknownEffect, "The task was stopped before this action ran, since the outcome of another is unknown.")
+	case a.Phase == task.Held && r.Followed:
+		return deny(event.CodeSessionEnded, "Nobody had decided on this action when its conversation moved on to another agent, version or task. Propose it again.")
 	case a.Phase == task.Held && !r.now.Before(a.Hold.Expires):
 		return deny(event.CodeExpired, "Nobody decided on this action in time.")
 	}

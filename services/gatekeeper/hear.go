@@ -73,6 +73,12 @@ func cancel(t *task.Task, who api.Caller, in *api.Cancel) (event.Data, error) {
 	switch {
 	case !who.Owns(t.Tenant, t.User) && !who.Oversees(t.Tenant, api.RoleApprover):
 		return nil, api.Forbidden.Errorf("a task is cancelled by its own user, or by an approver")
+	case in.Finish && t.Outside == "":
+		return nil, api.Conflict.Errorf("only an outside agent's session can be finished; a model's task ends with its answer")
+	case in.Finish && (t.End != nil || t.Stop != nil):
+		return nil, nil
+	case in.Finish:
+		return &event.Stop{Status: event.Completed, Code: event.CodeSessionEnded, By: who.Name(t.Tenant), Reason: "The outside agent has finished."}, nil
 	case t.End != nil && t.Any(task.InDoubt):
 		return nil, unresolved(t)
 	case t.Stop != nil && t.Stop.Status == event.Cancelled:

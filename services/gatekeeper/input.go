@@ -97,7 +97,7 @@ func (g *gatekeeper) ended(ctx context.Context, s *bus.Shard, in *api.Input, key
 		return nil, api.NoApproval(in.Answer.ID)
 	case view == nil || !in.Caller.MaySee(view.Tenant, view.User):
 		return nil, api.NoTask(key.Task)
-	case in.Cancel != nil && view.Status == event.Cancelled:
+	case in.Cancel != nil && (in.Cancel.Finish || view.Status == event.Cancelled):
 		return view, nil
 	}
 	return nil, api.Conflict.Errorf("the task has ended as %s", view.Status)

@@ -48,10 +48,10 @@ func Due(t *task.Task, now time.Time) (due bool, wake time.Time) {
 		case task.Proposed:
 			due = due || t.Stop != nil || !t.Fetching(a) && !t.Tending()
 		case task.Lent:
-			due, lent = due || t.Stop != nil, true
-			sooner(a.Decision.Expires)
+			lent = true
+			sooner(t.LoanEnds(a))
 		case task.Held:
-			due = due || t.Stop != nil
+			due = due || t.Stop != nil || t.Followed
 			sooner(a.Hold.Expires)
 		case task.InDoubt:
 			due = due || !t.Fetching(a)

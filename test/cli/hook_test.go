@@ -162,6 +162,14 @@ func TestParallelHooksShareOneSessionWithNoSystemRunning(t *testing.T) {
 	}
 }
 
+// Claude Code says nothing of a call that its user refuses.
+func TestACallThatIsNeverReportedHoldsNothingUp(t *testing.T) {
+	c := newClaude(t)
+	c.before(`Bash {"command":"git push"}`, asks)
+	reintest.Must(t, os.WriteFile(filepath.Join(c.project, "harness.yaml"), []byte(strings.Replace(hooked, "src/**", "lib/**", 1)), 0o600))
+	c.before(`Write {"file_path":"$P/lib/a","content":""}`, silent)
+}
+
 func TestWithNoVerdictTheHookBlocks(t *testing.T) {
 	c := newClaude(t)
 	const read = `Read {"file_path":"$P/src/a"}`

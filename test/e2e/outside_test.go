@@ -171,6 +171,15 @@ func TestASessionMakesWayForATaskOfItsConversation(t *testing.T) {
 	s.rest(s.alice, looked.Task).is(event.Completed, event.CodeSessionEnded)
 }
 
+func TestAHoldDoesNotKeepANewVersionWaiting(t *testing.T) {
+	o := stage(t, forOutsiders).outsider("c")
+	held := o.gets(task.StatusWaiting, o.act("wire", `{}`))
+	o.publish(forOutsiders + "instructions: New.")
+	o.gets(event.OK, o.act("look", `{}`))
+	equal(t, "the old hold", o.collect(held.ID).Rule, event.CodeSessionEnded)
+	equal(t, "the same call is a new action", o.gets(task.StatusWaiting, o.act("wire", `{}`)).ID != held.ID, true)
+}
+
 func TestASelfRunCallIsJudgedAndNeverSent(t *testing.T) {
 	o := stage(t, forOutsiders+`  - {id: small, tools: [look], when: 'args.?n.orValue(0) > 5', then: deny, reason: Too large.}`).outsider("c")
 	own := func(tool, args string, report *event.Reported) api.Act {

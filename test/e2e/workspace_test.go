@@ -307,7 +307,10 @@ func TestAnOutsideAgentsChangesMeetTheGatesAtItsEnd(t *testing.T) {
 	wrong := o.gets(event.OK, o.act("write_file", `{"path":"src/b.txt","content":"x"}`))
 	r.rest(r.alice, wrong.Task).is(event.Incomplete, event.CodeQualityGate)
 	r.has("src/b.txt", "b\n")
+	o = r.outsider("c")
+	o.gets(event.OK, o.act("write_file", `{"path":"src/a.txt","content":"not yet"}`))
 	right := o.gets(event.OK, o.act("write_file", `{"path":"src/a.txt","content":"right"}`))
+	reintest.Must(t, failure(o.Steer(t.Context(), right.Task, "cancel", api.Cancel{Finish: true})))
 	r.rest(r.alice, right.Task).is(event.Completed)
 	r.has("src/a.txt", "right")
 }
