@@ -29,7 +29,7 @@ func (c *checkpoint) finish(recovering bool) error {
 	in := c.pending
 	errs, modes := make([]error, len(in.Steps)), make([]fs.FileMode, len(in.Steps))
 	var broken atomic.Bool
-	apply := func(i int) error {
+	apply := func(i int) {
 		s := in.Steps[i]
 		if s.After.Kind == absent && broken.Load() && !in.Restores { // it may be half of a move
 			errs[i] = errHeldBack
@@ -37,7 +37,6 @@ func (c *checkpoint) finish(recovering bool) error {
 			broken.Store(true)
 		}
 		c.store.between()
-		return nil
 	}
 	// Files are written side by side, and deleted so. Folders go one by one.
 	var group errgroup.Group
@@ -46,7 +45,7 @@ func (c *checkpoint) finish(recovering bool) error {
 		if i > 0 && (s.onlyFolder() || in.Steps[i-1].onlyFolder() || s.After.holdsData() != in.Steps[i-1].After.holdsData()) {
 			_ = group.Wait()
 		}
-		group.Go(func() error { return apply(i) })
+		group.Go(func() error { apply(i); return nil })
 	}
 	_ = group.Wait() // errs has the errors
 	c.flushFolders(in.Steps)

@@ -8,7 +8,7 @@ import (
 )
 
 // BenchmarkTurn measures what the checkpoint and the scope add to a turn, in a repository of 50,000
-// files. The command's figure includes starting the sandbox.
+// files. The command's figure includes starting the sandbox, and the walk for what is denied.
 func BenchmarkTurn(b *testing.B) {
 	content := files{".gitignore": "out/\n", ".env": "KEY=1\n"}
 	for i := range 50_000 {
@@ -25,6 +25,7 @@ func BenchmarkTurn(b *testing.B) {
 		{"command", func(i int) {
 			p.command(fmt.Sprintf("echo %d >src/m0/p0/f1.go; mkdir -p out; echo %[1]d >out/cover", i)).is(event.OK)
 		}},
+		{"walk", func(int) { p.survey(b.Context()) }},
 		{"write_and_rollback", func(i int) { p.write("src/m0/p0/f0.go", fmt.Sprint(i)); p.rollback().is(event.OK) }},
 		{"list_files", func(int) { p.do("list_files").is(event.OK, "50001") }},
 		{"search", func(int) { p.do("search", "pattern", `N = 4999\d`).is(event.OK, "49999") }},
@@ -32,6 +33,7 @@ func BenchmarkTurn(b *testing.B) {
 		b.Run(turn.name, func(b *testing.B) {
 			p.t = b
 			p.start()
+			turn.do(-1) // the first command in a tree also builds the sandbox's view of git
 			for i := 0; b.Loop(); i++ {
 				turn.do(i)
 			}

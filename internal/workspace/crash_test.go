@@ -2,6 +2,7 @@ package workspace
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -15,7 +16,11 @@ import (
 	"github.com/rein-harness/rein/internal/event"
 )
 
-const victimVariable = "WORKSPACE_TEST_VICTIM"
+var (
+	victimPoint = flag.Int64("victim.point", 0, "the point of a commit at which this process is killed")
+	victimRoot  = flag.String("victim.root", "", "its workspace")
+	victimData  = flag.String("victim.data", "", "its data folder")
+)
 
 // upheaval takes every kind of step, and appends, so that doing it twice would show.
 const upheaval = "echo more >>src/a; rm -r src/b src/dir; mkdir src/b; echo in >src/b/in; ln -s a src/dir; echo said"
@@ -24,8 +29,7 @@ const upheaval = "echo more >>src/a; rm -r src/b src/dir; mkdir src/b; echo in >
 // reports false if the commit has fewer points.
 func killedAt(t *testing.T, p *project, point int) bool {
 	t.Helper()
-	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
-	child.Env = append(os.Environ(), fmt.Sprintf("%s=%d\n%s\n%s", victimVariable, point, p.root, p.data))
+	child := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$", "-victim.point", strconv.Itoa(point), "-victim.root", p.root, "-victim.data", p.data)
 	out, err := child.CombinedOutput()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL {
 		return true
@@ -37,16 +41,14 @@ func killedAt(t *testing.T, p *project, point int) bool {
 
 // victim returns the task if this is the process to be killed, and the function that dooms it.
 func victim(t *testing.T) (p *project, arm func()) {
-	parts := strings.Split(os.Getenv(victimVariable), "\n")
-	if len(parts) != 3 {
+	if *victimPoint == 0 {
 		return nil, nil
 	}
-	point, _ := strconv.ParseInt(parts[0], 10, 64)
-	p = attach(t, roomy, parts[1], parts[2], "t-1").start()
+	p = attach(t, roomy, *victimRoot, *victimData, "t-1").start()
 	var passed atomic.Int64
 	return p, func() {
 		p.store.between = func() {
-			if passed.Add(1) >= point {
+			if passed.Add(1) >= *victimPoint {
 				_ = syscall.Kill(os.Getpid(), syscall.SIGKILL)
 				select {}
 			}

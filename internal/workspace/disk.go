@@ -30,7 +30,7 @@ const modeBits = fs.ModePerm | fs.ModeSetuid | fs.ModeSetgid | fs.ModeSticky
 var umask = func() fs.FileMode {
 	mask := syscall.Umask(0o077)
 	syscall.Umask(mask)
-	return fs.FileMode(mask) //nolint:gosec // nine bits
+	return fs.FileMode(mask)
 }()
 
 // version is what stands at a path at one time.

@@ -116,16 +116,19 @@ func (c *checkpoint) ignored(ctx context.Context, isFolder map[string]bool) (map
 		files, err = repo.ask(ctx, nil, "ls-files", "-z", "--recurse-submodules")
 	}
 	if err != nil {
-		return nil, nil //nolint:nilerr // with no git to ask, nothing is ignored
+		return nil, nil // with no git to ask, nothing is ignored
 	}
-	tracked := make(map[string]bool, len(files))
+	untracked := map[string]bool{}
+	for _, name := range matched {
+		untracked[scope.Fold(strings.TrimPrefix(name, "./"))] = true
+	}
 	for _, name := range files {
-		tracked[scope.Fold(name)] = true
+		delete(untracked, scope.Fold(name))
 	}
 	ignored := map[string]bool{}
 	for _, name := range matched {
 		name = strings.TrimPrefix(name, "./")
-		ignored[name] = !tracked[scope.Fold(name)]
+		ignored[name] = untracked[scope.Fold(name)]
 	}
 	return ignored, nil
 }

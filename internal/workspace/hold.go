@@ -46,7 +46,7 @@ type hold struct {
 // task has the tree. This process may write there for as long as owned lasts.
 func (t *Tree) Hold(owned context.Context) error {
 	if info, err := os.Stat(t.place.Root); !t.place.Exclusive || err != nil || !info.IsDir() {
-		return nil //nolint:nilerr // there is nothing to take, and Open says why
+		return nil // there is nothing to take, and Open says why
 	}
 	s := t.store
 	s.mu.Lock()

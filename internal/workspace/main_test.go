@@ -90,7 +90,7 @@ func (p *project) start() *project {
 }
 
 // sh runs a line as the user, outside Rein.
-func (p *project) sh(line string) string {
+func (p *project) sh(line string) {
 	p.t.Helper()
 	cmd := exec.Command("sh", "-ec", line)
 	cmd.Dir = p.root
@@ -99,7 +99,6 @@ func (p *project) sh(line string) string {
 	if err != nil {
 		p.t.Fatalf("%s: %v\n%s", line, err, out)
 	}
-	return string(out)
 }
 
 func (p *project) put(content files) {

@@ -86,5 +86,5 @@ func (c *checkpoint) keepBackup(name string) (string, error) {
 	if errors.Is(err, errChanged) { // the backup itself is lost
 		return "", nil
 	}
-	return kept, errors.Join(err, syncFile(os.Open(filepath.Dir(kept)))) //nolint:gosec // the store's own
+	return kept, errors.Join(err, syncFile(os.Open(filepath.Dir(kept))))
 }
