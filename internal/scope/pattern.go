@@ -127,11 +127,8 @@ func anywhere(written []string) (b ban) {
 
 func (b ban) match(name string) bool { return b.folded.match(Fold(name)) || b.exact.match(name) }
 
-func (b ban) matchItself(name string) bool {
-	if b.folded.rooted == nil && b.folded.names == nil {
-		return false
-	}
-	return b.folded.matchItself(Fold(name)) || b.exact.matchItself(name)
+func (b ban) matchItself(name, folded string) bool {
+	return b.folded.matchItself(folded) || b.exact.matchItself(name)
 }
 
 func (p patterns) match(name string) bool {
@@ -151,7 +148,13 @@ func (p patterns) matchItself(name string) bool {
 }
 
 func matchAny(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return doublestar.MatchUnvalidated(pattern, name) })
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		// A walk asks about every file, and most fail at the first letter.
+		if pattern != "" && name != "" && pattern[0] != name[0] && strings.IndexByte(`*?[{\`, pattern[0]) < 0 {
+			return false
+		}
+		return doublestar.MatchUnvalidated(pattern, name)
+	})
 }
 
 var metacharacters = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, "]", `\]`, "{", `\{`, "}", `\}`)

@@ -76,7 +76,8 @@ func (s *Scope) Denied(name string) bool { return s.denied.match(name) || s.hidd
 
 // DeniedItself is Denied for a walk, which has already asked about the folders above.
 func (s *Scope) DeniedItself(name string) bool {
-	return s.denied.matchItself(name) || s.hidden.matchItself(name)
+	folded := Fold(name)
+	return s.denied.matchItself(name, folded) || s.hidden.matchItself(name, folded)
 }
 
 // Protected reports whether a path may never be written, even where git ignores it.
