@@ -58,3 +58,4 @@ lint-python: $(PYTHON_TOOLS)
 lint-node: $(NODE_TOOLS)
 	node_modules/.bin/eslint --max-warnings 0
 	node_modules/.bin/tsc --noEmit -p clients/typescript
+	node_modules/.bin/tsc -p services/gateway/console

@@ -6,6 +6,7 @@ import typescript from "typescript-eslint";
 export default defineConfig(
   { ignores: [".venv/", "**/dist/"] },
   { extends: [js.configs.recommended], languageOptions: { globals: globals.node } },
+  { files: ["services/gateway/console/**/*.js", "test/console/**/*.mjs"], languageOptions: { globals: globals.browser } },
   {
     files: ["**/*.ts"],
     extends: [typescript.configs.recommendedTypeChecked],

@@ -36,6 +36,7 @@ const RememberedTasks = 500_000
 var (
 	Agents        = &Shelf{name: "agents", writer: event.Gateway, readers: event.Writers}
 	Tokens        = &Shelf{name: "tokens", writer: event.Gateway}
+	Passes        = &Shelf{name: "passes", writer: event.Gateway, maxKeys: 500_000, maxAge: 24 * time.Hour}
 	Ledger        = &Shelf{name: "ledger", writer: event.Executor}
 	Slots         = &Shelf{name: "slots", writer: event.Executor, maxAge: 7 * 24 * time.Hour}
 	Counters      = &Shelf{name: "counters", writer: event.Gatekeeper, maxAge: 400 * 24 * time.Hour}
@@ -45,7 +46,7 @@ var (
 	snapshots     = &Shelf{name: "snapshots", writer: event.Gatekeeper, readers: event.Services}
 	auditMarks    = &Shelf{name: "audited", writer: event.Auditor, readers: []event.Service{event.Gatekeeper, event.Gateway}}
 
-	tables = []*Shelf{Agents, Tokens, Ledger, Slots, Counters, Conversations, taskIndex, keptTasks, snapshots, auditMarks}
+	tables = []*Shelf{Agents, Tokens, Passes, Ledger, Slots, Counters, Conversations, taskIndex, keptTasks, snapshots, auditMarks}
 )
 
 func (s *Shelf) stream() string            { return "REIN_" + strings.ToUpper(s.name) }

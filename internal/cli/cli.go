@@ -74,7 +74,7 @@ func Main(args []string) int {
 	flags.StringVar(&a.server, "server", "", "the `URL` of a gateway, in place of the data folder's")
 	flags.StringVar(&a.token, "token", "", "the token to use, in place of the administrator's")
 	root.AddCommand(
-		a.demo(), a.init(), a.lint(), a.apply(), a.run(), a.up(), a.serve(), a.tokens(), a.keys(), a.audit(),
+		a.demo(), a.init(), a.lint(), a.apply(), a.run(), a.up(), a.console(), a.serve(), a.tokens(), a.keys(), a.audit(),
 		a.tasks(), a.show(), a.cancel(), a.resume(), a.resolve(), a.approvals(), a.answer("approve"), a.answer("reject"),
 		a.feedback(), a.export(), a.mcp(), a.hook(),
 	)

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rein-harness/rein/internal/bus"
+	"github.com/rein-harness/rein/internal/client"
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/keys"
 	"github.com/rein-harness/rein/internal/show"
@@ -185,11 +186,21 @@ func (a *app) stay(ctx context.Context, cfg system.Config) error {
 	}
 	defer sys.Close()
 	at := sys.Connection().HTTP
-	err = a.print(map[string]string{"http": at}, func() {
+	ready := map[string]string{"http": at}
+	if len(cfg.Services) > 1 {
+		link, err := newConsoleLink(ctx, client.Client{URL: at, Token: sys.Connection().Token})
+		if ready["console"] = link.URL; err != nil {
+			a.log.Warn("no link signs in to the console; `rein console` prints one", "error", err)
+			ready["console"] = at + "/console/"
+		}
+	}
+	err = a.print(ready, func() {
 		if len(cfg.Services) == 1 {
 			show.Printf(a.out, "The %s service is ready at %s\n", cfg.Services[0], at)
 		} else {
-			show.Printf(a.out, "Rein is ready at %s\nIts addresses and the administrator's token are in %s\n", at, cfg.Folder.Path("connection.json"))
+			show.Printf(a.out, "Rein is ready at %s\nIts addresses and the administrator's token are in %s\n"+
+				"Open the console with this link, which works once, within 10 minutes (`rein console` prints another):\n  %s\n",
+				at, cfg.Folder.Path("connection.json"), ready["console"])
 		}
 	})
 	if err != nil {

@@ -105,6 +105,7 @@ func (g *Gateway) route(mux *http.ServeMux) {
 	}
 	mux.HandleFunc("POST "+inboundPath, g.receive)
 	g.routeMCP(mux)
+	g.routeConsole(mux)
 	for path, methods := range allowed {
 		mux.HandleFunc(path, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Allow", methods)

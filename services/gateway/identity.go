@@ -6,6 +6,7 @@ import (
 	"crypto/subtle"
 	"net/http"
 	"strings"
+	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/time/rate"
@@ -31,6 +32,7 @@ type Options struct {
 // access knows who holds a credential.
 type access struct {
 	tokens     *token.Store
+	passes     token.Passes
 	adminToken string
 	// issuer is nil without OIDC.
 	issuer   *token.Issuer
@@ -44,7 +46,7 @@ type principal struct {
 }
 
 func newAccess(conn *bus.Conn, opts Options) *access {
-	a := &access{tokens: token.NewStore(conn), adminToken: opts.AdminToken, rate: cmp.Or(opts.Rate, DefaultRate)}
+	a := &access{tokens: token.NewStore(conn), passes: token.NewPasses(conn), adminToken: opts.AdminToken, rate: cmp.Or(opts.Rate, DefaultRate)}
 	a.limiters, _ = lru.New[principal, *rate.Limiter](100_000) // fails only for a size below 1
 	if opts.OIDC.Issuer != "" {
 		a.issuer = token.NewIssuer(opts.OIDC)
@@ -63,11 +65,24 @@ func (a *access) check(ctx context.Context, secret string) (api.Token, error) {
 	return a.tokens.Check(ctx, secret)
 }
 
-// identify returns who is asking, and with which token. Only a service or the administrator can name a user.
-func (a *access) identify(r *http.Request) (who api.Caller, t api.Token, err error) {
+func bearer(r *http.Request) (string, error) {
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if secret = strings.TrimSpace(secret); !strings.EqualFold(scheme, "Bearer") || secret == "" {
-		return who, t, api.Unauthorized.Errorf("send a token as Authorization: Bearer TOKEN; `rein token create` makes one")
+		return "", errNoToken
+	}
+	return secret, nil
+}
+
+var errNoToken = api.Unauthorized.Errorf("send a token as Authorization: Bearer TOKEN; `rein token create` makes one")
+
+// identify returns who is asking, and with which token. Only a service or the administrator can name a user.
+func (a *access) identify(r *http.Request) (who api.Caller, t api.Token, err error) {
+	secret, err := bearer(r)
+	if err != nil && r.Header.Get(headerSession) != "" {
+		secret, err = a.passes.Get(r.Context(), a.pass(r))
+	}
+	if err != nil {
+		return who, t, err
 	}
 	if t, err = a.check(r.Context(), secret); err != nil {
 		return who, t, err
@@ -101,7 +116,9 @@ func callerOf(t api.Token, user string) api.Caller {
 }
 
 // limit counts one request of a caller's, on either edge. A second's worth may come at once.
-func (a *access) limit(who api.Caller) error {
+func (a *access) limit(who api.Caller) error { return a.spend(who, 1) }
+
+func (a *access) spend(who api.Caller, requests int) error {
 	key := principal{who.Tenant, who.User, who.Admin}
 	limiter, ok := a.limiters.Get(key)
 	if !ok {
@@ -110,7 +127,7 @@ func (a *access) limit(who api.Caller) error {
 			limiter = other
 		}
 	}
-	if !limiter.Allow() {
+	if !limiter.AllowN(time.Now(), requests) {
 		return api.Busy.Errorf("a user may send %d requests a second; ask again in a second", a.rate)
 	}
 	return nil
