@@ -21,7 +21,7 @@ func TestOpenAPIListsEveryEventOfATask(t *testing.T) {
 	for _, payload := range event.Payloads() {
 		kind := payload.Type()
 		listed := slices.ContainsFunc(document.Components.Schemas["Event"].OneOf, func(s map[string]string) bool { return s["$ref"] == "events/"+string(kind)+".json" })
-		if ofTask := kind != event.InputRefused && kind != event.Checkpointed; listed != ofTask {
+		if ofTask := !slices.Contains([]event.Type{event.InputRefused, event.Checkpointed, event.WireTripped, event.WireReset}, kind); listed != ofTask {
 			t.Errorf("components.schemas.Event lists %s: %t, want %t", kind, listed, ofTask)
 		}
 	}

@@ -140,6 +140,55 @@ paths:
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Answer"}}}}
       responses: *task
 
+  /v1/tripwires:
+    parameters: *principal
+    get:
+      operationId: listTrips
+      summary: List the active trips and freezes, and then the recent ones. For approvers and auditors.
+      parameters:
+        - {name: id, in: query, schema: {type: string}}
+        - {name: tenant, in: query, schema: {type: string}}
+        - {name: agent, in: query, schema: {type: string}}
+        - {name: active, in: query, schema: {type: boolean}}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: One page.
+          headers: {Link: {$ref: "#/components/headers/Link"}}
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Trip"}}}}
+        4XX: *problem
+        5XX: *problem
+
+  /v1/tripwires/{id}/reset:
+    parameters: *ofOne
+    post:
+      operationId: resetTrip
+      summary: Lift a trip or a freeze, in the caller's name. For approvers.
+      requestBody: {content: {application/json: {schema: {type: object, properties: {note: {type: string}}, additionalProperties: false}}}}
+      responses: &trip
+        "200":
+          description: The trip, once every partition has logged the change.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Trip"}}}
+        4XX: *problem
+        5XX: *problem
+
+  /v1/freezes:
+    parameters: *principal
+    post:
+      operationId: freeze
+      summary: Stop an agent, a tool or a tenant at once. An approver's freeze holds in their own tenant.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              anyOf: [{required: [agent]}, {required: [tool]}, {required: [tenant]}]
+              properties: {agent: {type: string}, tool: {type: string}, tenant: {type: string}, reason: {type: string}}
+              additionalProperties: false
+      responses: *trip
+
   /v1/actions:
     parameters: *principal
     post:
@@ -366,6 +415,7 @@ webhooks:
               oneOf:
                 - $ref: "#/components/schemas/ApprovalRequested"
                 - $ref: "#/components/schemas/TaskEscalated"
+                - $ref: "#/components/schemas/TripChanged"
       responses:
         2XX: {description: Any other answer has it sent again.}
 
@@ -728,6 +778,39 @@ components:
       properties:
         type: {const: rein.approval.requested.v1}
         data: {$ref: "#/components/schemas/Approval"}
+
+    Trip:
+      type: object
+      required: [id, wire, response, reason, time, active]
+      properties:
+        id: {$ref: "events/rein.tripwire.tripped.v1.json#/properties/data/properties/id"}
+        wire: {$ref: "events/rein.tripwire.tripped.v1.json#/properties/data/properties/wire"}
+        response: {$ref: "events/rein.tripwire.tripped.v1.json#/properties/data/properties/response"}
+        tenant: {$ref: "events/rein.tripwire.tripped.v1.json#/properties/data/properties/tenant"}
+        agent: {$ref: "events/rein.tripwire.tripped.v1.json#/properties/data/properties/agent"}
+        tool: {$ref: "events/rein.tripwire.tripped.v1.json#/properties/data/properties/tool"}
+        task: {$ref: "events/rein.tripwire.tripped.v1.json#/properties/data/properties/task"}
+        version: {$ref: "events/rein.tripwire.tripped.v1.json#/properties/data/properties/version"}
+        reason: {$ref: "events/rein.tripwire.tripped.v1.json#/properties/data/properties/reason"}
+        evidence: {$ref: "events/rein.tripwire.tripped.v1.json#/properties/data/properties/evidence"}
+        by: {$ref: "events/rein.tripwire.tripped.v1.json#/properties/data/properties/by"}
+        agent_version: {$ref: "events/rein.tripwire.tripped.v1.json#/properties/data/properties/agent_version"}
+        probe_ms: {$ref: "events/rein.tripwire.tripped.v1.json#/properties/data/properties/probe_ms"}
+        time: {type: string, format: date-time}
+        active: {type: boolean, description: It has not been reset.}
+        reset:
+          type: object
+          required: [time]
+          properties: {by: {type: string}, note: {type: string}, time: {type: string, format: date-time}}
+          additionalProperties: false
+      additionalProperties: false
+
+    TripChanged:
+      allOf: [{$ref: "#/components/schemas/CloudEvent"}]
+      required: [data]
+      properties:
+        type: {enum: [rein.tripwire.tripped.v1, rein.tripwire.reset.v1]}
+        data: {$ref: "#/components/schemas/Trip"}
 
     TaskEscalated:
       allOf: *cloudEvent

@@ -82,10 +82,12 @@ func ServiceRights(service event.Service) Rights {
 		purge(blobStream)
 		purge(keptTasks.stream())
 		consume(inboxStream)
+		publish("rein.trip.*")
 		publish("$JS.API.CONSUMER.DELETE." + inboxStream + "." + edgeDurable)
-		r.Subscribe = append(r.Subscribe, "rein.route.*")
+		r.Subscribe = append(r.Subscribe, "rein.trip.*", alarmSubject, "rein.route.*")
 	case event.Gateway:
 		publish("rein.route.*", trailSubject, TopicSetAside, TopicInbox, "rein.out.>")
+		publish(tripSubject(FirstPartition))
 		purge(Tokens.stream())
 		consume(outboxStream)
 		r.Subscribe = append(r.Subscribe, calloutSubject, ClientInput)
@@ -93,6 +95,7 @@ func ServiceRights(service event.Service) Rights {
 		publish(claimSubject("*"), WorkerCalls)
 		r.Subscribe = append(r.Subscribe, claimSubject("*"), WorkerAnswers)
 	case event.Auditor:
+		publish(alarmSubject)
 		r.Subscribe = append(r.Subscribe, trailSubject)
 	case event.Planner, event.Sensors:
 	}

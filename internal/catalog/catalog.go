@@ -64,6 +64,9 @@ func (c *Catalog) Publish(ctx context.Context, bundle manifest.Bundle, current b
 		err = c.name(ctx, agent.Name+"@"+applied.Pin, applied)
 	}
 	if err == nil && current {
+		err = c.succeed(ctx, applied)
+	}
+	if err == nil && current {
 		err = c.name(ctx, agent.Name, applied)
 	}
 	return applied, err

@@ -76,7 +76,7 @@ func Main(args []string) int {
 	root.AddCommand(
 		a.demo(), a.init(), a.lint(), a.apply(), a.run(), a.up(), a.console(), a.serve(), a.tokens(), a.keys(), a.audit(),
 		a.tasks(), a.show(), a.cancel(), a.resume(), a.resolve(), a.approvals(), a.answer("approve"), a.answer("reject"),
-		a.feedback(), a.export(), a.mcp(), a.hook(),
+		a.tripwires(), a.freeze(), a.reset(), a.feedback(), a.export(), a.mcp(), a.hook(),
 	)
 	root.SetArgs(args)
 

@@ -105,6 +105,8 @@ type Decided struct {
 	Counted map[string]float64 `json:"counted,omitempty"`
 	// Expires is when an allow can no longer start, or a hold becomes a denial.
 	Expires time.Time `json:"expires,omitzero"`
+	// Probe is the id of the open breaker that lets this one call through.
+	Probe string `json:"probe,omitempty"`
 	// Approval names a hold, and Preview is the dry run that its decider sees.
 	Approval string `json:"approval,omitempty"`
 	Preview  JSON   `json:"preview,omitzero"`
@@ -157,6 +159,8 @@ type Executed struct {
 	// Attempts counts the requests that were tried: 0 for an action that was not sent.
 	Attempts   int     `json:"attempts,omitzero"`
 	DurationMS float64 `json:"duration_ms,omitzero"`
+	// Fault marks a call whose last request met a timeout, a 5xx or a lost connection.
+	Fault bool `json:"fault,omitzero"`
 	// InDoubt marks a write that only reconciliation or a person can resolve.
 	InDoubt bool `json:"in_doubt,omitzero"`
 	// SenderStopped says that whoever was to send this write can no longer do so.

@@ -21,6 +21,8 @@ const (
 	CodeMaxFiles         = "max_files_changed"
 	CodeHostNotAllowed   = "host_not_allowed"
 	CodeQualityGate      = "quality_gate"
+	CodeFrozen           = "frozen"
+	CodeBreakerOpen      = "breaker_open"
 )
 
 // Reason codes of an outcome other than a plain success.
@@ -53,4 +55,6 @@ const (
 	CodeAgentUnavailable = "agent_unavailable"
 	CodeWorkspace        = "workspace_unavailable"
 	CodeSessionEnded     = "session_ended"
+	CodePaused           = "paused"
+	CodeTimedOut         = "timed_out"
 )

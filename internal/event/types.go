@@ -26,6 +26,8 @@ const (
 	EffectResolved Type = "rein.effect.resolved.v1"
 	FeedbackGiven  Type = "rein.feedback.given.v1"
 	InputRefused   Type = "rein.input.refused.v1"
+	WireTripped    Type = "rein.tripwire.tripped.v1"
+	WireReset      Type = "rein.tripwire.reset.v1"
 	Checkpointed   Type = "rein.log.checkpointed.v1"
 )
 
@@ -53,6 +55,8 @@ var logged = map[Type]kind{
 	EffectResolved: {Gatekeeper, func() Data { return new(Resolved) }},
 	FeedbackGiven:  {Gatekeeper, func() Data { return new(Feedback) }},
 	InputRefused:   {Gatekeeper, func() Data { return new(Refused) }},
+	WireTripped:    {Gatekeeper, func() Data { return new(Tripped) }},
+	WireReset:      {Gatekeeper, func() Data { return new(Reset) }},
 	Checkpointed:   {Gatekeeper, func() Data { return new(Checkpoint) }},
 }
 

@@ -24,6 +24,7 @@ var reasonCodes = []string{
 	event.CodeUnknownEffect, event.CodeRepeatedFailure, event.CodeSpendingCap, event.CodeCancelled,
 	event.CodeAgentUnavailable, event.CodeWorkspace, event.CodeSessionEnded,
 	event.CodeOutOfScope, event.CodeMaxFiles, event.CodeHostNotAllowed, event.CodeQualityGate, event.CodeToolChanged,
+	event.CodeFrozen, event.CodeBreakerOpen, event.CodePaused, event.CodeTimedOut,
 }
 
 var outcomes = map[string]event.Decision{"deny": event.Deny, "confirm": event.NeedsConfirmation, "approve": event.NeedsApproval}

@@ -48,7 +48,7 @@ func (t *Task) Apply(e *event.Event, seq uint64) {
 		t.Status, t.End = d.Status, d
 		t.pause(e.Time)
 	case *event.Resumed:
-		t.Limits, t.Streak, t.Stop, t.Answer = d.Limits, Streak{}, nil, nil
+		t.Limits, t.Streak, t.Stop, t.Answer, t.Stray = d.Limits, Streak{}, nil, nil, nil
 		t.Notes = append(t.Notes, Note{After: len(t.Turns), Text: d.Note})
 	default:
 		if i := t.index(e.Action); i >= 0 {
@@ -173,6 +173,7 @@ func (t *Task) advance(i int, e *event.Event, seq uint64) {
 	}
 	a.Time = e.Time
 	t.Open[i] = &a
+	t.watch(&a, e)
 	if a.Phase == Closed {
 		a.Lookups = nil
 		t.close(i)

@@ -2,6 +2,7 @@ package task
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/rein-harness/rein/internal/event"
@@ -21,6 +22,7 @@ type Partition struct {
 	Tasks map[event.Key]*Task
 	// Recent lists tasks that have left memory, oldest first.
 	Recent []Summary
+	Trips  Trips
 
 	// The rest follows from Tasks, except the order of each queue.
 	queues  map[Thread][]*Task
@@ -30,7 +32,7 @@ type Partition struct {
 
 // NewPartition returns the fold of an empty log.
 func NewPartition() *Partition {
-	return &Partition{Tasks: map[event.Key]*Task{}, queues: map[Thread][]*Task{}, holds: map[string]*Task{}, running: map[string]int{}}
+	return &Partition{Tasks: map[event.Key]*Task{}, Trips: Trips{}, queues: map[Thread][]*Task{}, holds: map[string]*Task{}, running: map[string]int{}}
 }
 
 // Queue counts the tasks of a conversation that are in memory.
@@ -47,6 +49,9 @@ func (p *Partition) Queued(thread Thread) (keys []event.Key) {
 // Running counts a tenant's running tasks.
 func (p *Partition) Running(tenant string) int { return p.running[tenant] }
 
+// Busy reports whether any task is running.
+func (p *Partition) Busy() bool { return len(p.running) > 0 }
+
 // Holder returns the task in memory that has or had that hold, or nil.
 func (p *Partition) Holder(approval string) *Task { return p.holds[approval] }
 
@@ -58,6 +63,8 @@ func (p *Partition) Apply(e *event.Event, seq uint64, changed []*Task) []*Task {
 		return changed
 	case *event.Checkpoint:
 		return p.checkpoint(e, d, changed)
+	case *event.Tripped, *event.Reset:
+		return p.trip(e, changed)
 	case *event.Admitted:
 		if t != nil {
 			return changed
@@ -117,7 +124,7 @@ func (p *Partition) enter(t *Task, e *event.Event, changed []*Task) []*Task {
 }
 
 func (p *Partition) add(t *Task) {
-	p.Tasks[t.Key()] = t
+	p.Tasks[t.Key()], t.Trips = t, p.Trips.On(t.Scope)
 	p.count(t, +1)
 	for _, id := range t.Holds {
 		p.holds[id] = t
@@ -170,11 +177,12 @@ type Snapshot struct {
 	// Tasks holds each conversation's tasks in their order.
 	Tasks  []*Task   `json:"tasks"`
 	Recent []Summary `json:"recent"`
+	Trips  Trips     `json:"trips,omitempty"`
 }
 
 // Snapshot returns a copy that the fold will not change.
 func (p *Partition) Snapshot() Snapshot {
-	s := Snapshot{Fold: FoldVersion, Recent: slices.Clip(p.Recent)}
+	s := Snapshot{Fold: FoldVersion, Recent: slices.Clip(p.Recent), Trips: maps.Clone(p.Trips)}
 	for _, t := range p.Tasks {
 		if t.Conversation == "" {
 			s.Tasks = append(s.Tasks, t.Clone())
@@ -195,6 +203,7 @@ func (s Snapshot) Partition() (*Partition, error) {
 	}
 	p := NewPartition()
 	p.Recent = s.Recent
+	maps.Copy(p.Trips, s.Trips)
 	for _, t := range s.Tasks {
 		p.add(t)
 	}

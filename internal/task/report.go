@@ -123,5 +123,8 @@ func (a *Action) undone() bool {
 	if !a.Decision.Read {
 		return true
 	}
+	if a.Decision.Rule == event.CodeBreakerOpen || a.Decision.Rule == event.CodeFrozen {
+		return true
+	}
 	return a.Outcome != nil && a.Outcome.Status == event.Failed && a.Outcome.Code != event.CodeRefused
 }

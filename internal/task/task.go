@@ -65,6 +65,12 @@ type Task struct {
 	Stop   *event.Stop     `json:"stop,omitzero"`
 	End    *event.Finished `json:"end,omitzero"`
 
+	// Trips are the partition's that bear on the task. The slice is replaced, never changed.
+	Trips []*Trip `json:"-"`
+	// Stray is the latest call that was blocked for its host, and Answered the breaker whose probe last had an answer.
+	Stray    *Stray `json:"stray,omitzero"`
+	Answered string `json:"answered,omitempty"`
+
 	// Parked marks a long-waiting task whose Turns and Done are only in its checkpoint.
 	Parked bool `json:"parked,omitzero"`
 	// Restores counts the times that the task has come back from a checkpoint.

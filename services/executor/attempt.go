@@ -98,6 +98,11 @@ func (x *Attempt) outcome(ctx context.Context) (*event.Executed, error) {
 		return nil, x.later()
 	}
 	if plain {
+		// Taking a slot that replicas share is a round trip, and a freeze may have come meanwhile.
+		if len(x.Tool.Quotas) > 0 && x.frozen() {
+			x.Slots.Release()
+			return nil, x.later()
+		}
 		return x.send(ctx, maybeSent)
 	}
 	if outcome, err := x.claim(ctx); outcome != nil || err != nil {
@@ -155,10 +160,18 @@ func (x *Attempt) forbidden(t *task.Task) *event.Executed {
 		// A task leaves its workspace however it was stopped, and however long ago.
 	case t == nil || t.Stop != nil && a.Purpose != event.ForReconcile:
 		return notSent("The task was stopped first.", false)
+	case t.Barring(a, a.Decision) != nil:
+		return &event.Executed{Status: event.Denied, Code: event.CodeFrozen, Reason: "The call was not sent. " + t.Barring(a, a.Decision).String()}
 	case a.Tool != event.OpenTool && x.Now().After(a.Decision.Expires):
 		return notSent("It could not be started before its allow expired.", true)
 	}
 	return nil
+}
+
+// frozen reports whether the log now holds a freeze that covers the action.
+func (x *Attempt) frozen() bool {
+	t := x.Owner.Current(x.Task.Key())
+	return t != nil && t.Barring(x.Action, x.Action.Decision) != nil
 }
 
 func notSent(reason string, retryable bool) *event.Executed {

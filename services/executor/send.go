@@ -101,7 +101,7 @@ func (x *Attempt) send(ctx context.Context, maybeSent bool) (*event.Executed, er
 		attempts++
 		maybeSent = maybeSent || reply.Fate == Lost && !d.Read
 		safe := reply.Fate == Unsent || d.Read || d.Idempotent
-		if !reply.Transient || !safe || attempts > x.retries() || wait.For(ctx, min(cmp.Or(reply.Pause, jitter(100*time.Millisecond<<min(attempts-1, 7))), maxPause)) != nil {
+		if !reply.Transient || !safe || attempts > x.retries() || wait.For(ctx, min(cmp.Or(reply.Pause, jitter(100*time.Millisecond<<min(attempts-1, 7))), maxPause)) != nil || x.frozen() {
 			break
 		}
 	}
@@ -112,6 +112,9 @@ func (x *Attempt) send(ctx context.Context, maybeSent bool) (*event.Executed, er
 		}
 	}
 	outcome := x.judge(reply, maybeSent)
+	// A built-in tool or a command has no one backend, and a call that was cut short says nothing of its own.
+	remote := x.Tool.HTTP != nil || x.Tool.MCP != nil || x.Tool.Worker != ""
+	outcome.Fault = remote && reply.Transient && (reply.Fate == Lost || reply.Fate == Unsent) && calls.Err() == nil
 	elapsed := x.Now().Sub(began)
 	outcome.Attempts, outcome.DurationMS = attempts, float64(elapsed.Microseconds())/1000
 	toolSeconds.WithLabelValues(string(outcome.Status)).Observe(elapsed.Seconds())

@@ -63,6 +63,9 @@ func (g *gatekeeper) admit(ctx context.Context, s *bus.Shard, in *api.Input, ask
 	if agent.Model == nil && ask.outside == "" {
 		return nil, api.Invalid.Errorf("agent %s names no model, so it only serves outside agents: add one, or apply it with --model PROVIDER/NAME", agent.Name)
 	}
+	if in.Reply != nil && (agent.Inbound[in.Reply.Inbound] == nil || agent.Inbound[in.Reply.Inbound].Reply == nil) {
+		return nil, api.Conflict.Errorf("agent %s has been rolled back to a version without this webhook", agent.Name)
+	}
 	// Identity is stamped here, once.
 	scope := event.Scope{Task: ask.id, Tenant: who.Tenant, User: who.User, Conversation: ask.conversation, Agent: agent.Name, AgentVersion: agent.Version}
 	admitted := &event.Admitted{
@@ -86,9 +89,12 @@ func (g *gatekeeper) admit(ctx context.Context, s *bus.Shard, in *api.Input, ask
 	if refusal != nil {
 		return nil, refusal
 	}
-	over, err := enter(world{Shard: s, g: g}, agent, t)
-	if err != nil {
-		return nil, err
+	t.Trips = tripsOn(s, scope)
+	over := t.Halt()
+	if over == nil {
+		if over, err = enter(world{Shard: s, g: g}, agent, t); err != nil {
+			return nil, err
+		}
 	}
 	if view, err := s.Claim(ctx, t.Key(), request); view != nil || err != nil {
 		return view, err

@@ -125,6 +125,9 @@ func (r *review) decide(a *task.Action) error {
 	}
 	tool := r.agent.Tools[a.Tool]
 	ruling := policy.Decide(r.agent, r.Task, a, vars)
+	if ruling.Needs == nil {
+		r.withFreezes(a, &ruling.Decided)
+	}
 	if ruling.Needs == nil && ruling.Decision != event.Deny && !a.Final {
 		ruling = r.withPeople(a, tool, ruling, vars)
 	}
@@ -174,6 +177,9 @@ func (r *review) withBudget(a *task.Action, d *event.Decided) error {
 }
 
 func (r *review) allow(a *task.Action, tool *manifest.Tool, d *event.Decided, vars *expr.Vars) error {
+	if err := r.withBreaker(a, d); err != nil || d.Decision == event.Deny {
+		return err
+	}
 	if err := r.takeQuotas(tool, d, vars); err != nil || d.Decision == event.Deny {
 		return err
 	}

@@ -39,6 +39,7 @@ func Run(ctx context.Context, conn *bus.Conn, agents *catalog.Catalog, concurren
 	return conn.Serve(ctx, bus.Duties{Worker: g, Concurrency: concurrency, Beside: func(ctx context.Context, s *bus.Shard) {
 		var wg sync.WaitGroup
 		defer wg.Wait()
+		wg.Go(func() { g.servePanel(ctx, s) })
 		// One replica reads the inbox, so that a conversation's messages keep their order.
 		if s.Partition() == 0 {
 			wg.Go(func() { _ = conn.Persist(ctx, "read the inbox", func() error { return g.intake(ctx) }) })
@@ -65,6 +66,9 @@ func (g *gatekeeper) Do(ctx context.Context, j bus.Job) error {
 			return err
 		}
 		return j.Append(event.New(t.Scope, "", now, restored))
+	}
+	if t.Probed() != nil || t.Strayed() {
+		return g.report(ctx, t)
 	}
 	agent, err := g.agents.Agent(ctx, t.AgentVersion)
 	switch gone := errors.Is(err, catalog.ErrUnavailable); {

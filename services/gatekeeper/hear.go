@@ -99,6 +99,9 @@ func resume(t *task.Task, who api.Caller, in *api.Resume) (event.Data, error) {
 	if t.Any(task.InDoubt) {
 		return nil, unresolved(t)
 	}
+	if w := t.Halting(); w != nil && w.Response == event.Freeze {
+		return nil, api.Conflict.Errorf("%s Lift that first: rein reset %s", w.Reason, w.ID)
+	}
 	l := t.Limits
 	l.MaxTurns, l.MaxToolCalls = cmp.Or(in.MaxTurns, l.MaxTurns), cmp.Or(in.MaxToolCalls, l.MaxToolCalls)
 	l.MaxDurationMS, l.MaxTaskTokens, l.MaxCostUSD = cmp.Or(in.MaxDurationMS, l.MaxDurationMS), cmp.Or(in.MaxTaskTokens, l.MaxTaskTokens), cmp.Or(in.MaxCostUSD, l.MaxCostUSD)

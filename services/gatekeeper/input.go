@@ -12,6 +12,11 @@ import (
 
 // handle puts an input in the log, and returns its task.
 func (g *gatekeeper) handle(ctx context.Context, s *bus.Shard, in *api.Input) (view *task.View, err error) {
+	if in.Submit != nil || in.Act != nil {
+		if err := g.rollBack(ctx, s, in); err != nil {
+			return nil, err
+		}
+	}
 	key := in.Key
 	switch {
 	case in.Refuse != nil:
@@ -73,11 +78,17 @@ func (g *gatekeeper) steer(ctx context.Context, s *bus.Shard, in *api.Input, key
 		if t, err = task.Restore(restored); err != nil {
 			return nil, err
 		}
+		t.Trips = tripsOn(s, t.Scope)
 	}
 	now := time.Now()
 	word, err := Hear(t, in, now)
 	if word == nil {
 		return t.View(), err
+	}
+	if resumed, ok := word.Data.(*event.Resumed); ok {
+		if err := g.unpause(ctx, t, resumed); err != nil {
+			return nil, err
+		}
 	}
 	events := []*event.Event{word}
 	if restored != nil {

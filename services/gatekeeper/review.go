@@ -24,6 +24,9 @@ type World interface {
 
 // Due reports whether the gatekeeper may have something to do for a task, and otherwise when it next may.
 func Due(t *task.Task, now time.Time) (due bool, wake time.Time) {
+	if t.Halt() != nil || t.Probed() != nil || t.Strayed() {
+		return true, wake
+	}
 	if t.End != nil || t.Queued {
 		return t.End != nil || t.Stop != nil, wake
 	}
@@ -81,7 +84,8 @@ type review struct {
 // agent is nil if it cannot be loaded, and then the task must have been told to stop.
 func Review(t *task.Task, agent *manifest.Agent, world World, now time.Time) ([]*event.Event, error) {
 	r := &review{Task: t, agent: agent, world: world, now: now}
-	if thinking := t.NeedsTurn(); t.Answer == nil && t.Outside == "" {
+	thinking := t.NeedsTurn()
+	if r.stop(t.Halt()); t.Answer == nil && t.Outside == "" {
 		// A turn may reach the log ahead of this stop, so the end waits for a review that has seen both.
 		if r.stop(t.Overdue(now)); thinking {
 			return r.events, nil

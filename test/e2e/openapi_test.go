@@ -187,6 +187,11 @@ func TestEveryHTTPOperationIsAsOpenAPIDescribesIt(t *testing.T) {
 	c.ask(agent, "POST /mcp/"+s.agent+" 202", `{"jsonrpc":"2.0","method":"notifications/initialized"}`, accept...)
 	contains(t, "the tools", c.ask(agent, "POST /mcp/"+s.agent+" 200", `{"jsonrpc":"2.0","id":1,"method":"tools/list"}`, accept...), "look")
 
+	idle := s.sys.Client(s.tenant+"-idle", "bob", api.RoleApprover).Token
+	freeze := idOf(t, c.ask(idle, "POST /v1/freezes 200", `{"tool":"pay","reason":"A drill."}`))
+	c.ask(idle, "POST /v1/tripwires/"+freeze+"/reset 200", `{"note":"Over."}`)
+	c.ask(idle, "GET /v1/tripwires 200", "")
+
 	c.ask(admin, "POST /v1/agents?current=false 200", encode(t, object{"file": "h.yaml", "text": "name: " + s.agent}))
 	token := idOf(t, c.ask(admin, "POST /v1/tokens 201", encode(t, object{"tenant": s.tenant, "user": "carol", "roles": []string{"staff"}})))
 	for _, line := range []string{"GET /v1/tokens", "DELETE /v1/tokens/" + token, "POST /v1/audit/sync", "GET /debug/pprof/heap"} {
