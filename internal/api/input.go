@@ -24,6 +24,8 @@ type Input struct {
 	Session  bool   `json:"session,omitzero"`
 	// Reply is set only by the gateway, for a task that a webhook opens.
 	Reply *event.Reply `json:"reply,omitzero"`
+	// Traceparent is the submitter's span, if it named one.
+	Traceparent string `json:"traceparent,omitempty"`
 	// On is the version of the agent, and the workspace, that a submission or an action is to run on.
 	On Applied `json:"on,omitzero"`
 

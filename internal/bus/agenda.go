@@ -157,6 +157,9 @@ func (s *Shard) attempt(ctx context.Context, job Job, sl *slot) time.Duration {
 		sl.failures = 0
 		return idle
 	}
+	if ctx.Err() == nil {
+		jobFailures.WithLabelValues(string(s.conn.cred.Service)).Inc()
+	}
 	if sl.failures++; ctx.Err() == nil && sl.failures%60 == 3 {
 		s.conn.Logger().Warn("a job keeps failing, and will be done again", "tenant", job.Task.Tenant, "task", job.Task.Task, "error", err)
 	}

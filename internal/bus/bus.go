@@ -50,6 +50,9 @@ type Options struct {
 	SnapshotBytes int
 	// Drain is how long a write in flight may delay a shutdown.
 	Drain time.Duration
+	// Witness, if set, is shown each event that this process appends, with its task before and after.
+	// It runs inside the fold, so it must be quick, and keep neither task.
+	Witness func(e *event.Event, before, after *task.Task)
 }
 
 // Bus is one process's link to the log. Its services share one reader for each partition.
@@ -78,9 +81,11 @@ type Conn struct {
 	// commits holds the group commit of each table's stream.
 	commits sync.Map
 	handles sync.Map
-	merges  merges
-	room    room
-	calls   switchboard
+	// held has the partitions that are this replica's to serve.
+	held   sync.Map
+	merges merges
+	room   room
+	calls  switchboard
 	// unguarded marks a server without Rein's accounts, which does not say who a client is.
 	unguarded bool
 }

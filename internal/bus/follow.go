@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rein-harness/rein/internal/event"
@@ -18,6 +19,8 @@ type follower struct {
 	partition int
 	users     int // guarded by the bus's lock
 	stop      func()
+	// reached is seq, for one who must not wait for the lock.
+	reached atomic.Uint64
 
 	// mu guards all below, and each shard's jobs.
 	mu    sync.Mutex
@@ -166,13 +169,20 @@ func (f *follower) apply(commit pack.Commit, size int) error {
 		return err
 	}
 	f.changed = f.changed[:0]
+	witnessed := f.conn.opts.Witness != nil && f.wrote(commit)
 	for _, e := range commit.Events {
 		if e.Data == nil {
 			setAside.WithLabelValues("log").Inc()
 			f.conn.log.Warn("setting an event aside", "seq", commit.Seq, "service", commit.Service, "reason", e.Problem)
 			continue
 		}
-		f.changed, f.time = f.state.Apply(e, commit.Seq, f.changed), e.Time
+		var before *task.Task
+		if witnessed && f.state.Tasks[e.Key()] != nil {
+			before = f.state.Tasks[e.Key()].Clone()
+		}
+		if f.changed, f.time = f.state.Apply(e, commit.Seq, f.changed), e.Time; before != nil {
+			f.conn.opts.Witness(e, before, f.state.Tasks[e.Key()])
+		}
 	}
 	f.bytes += size
 	now := time.Now()
@@ -189,8 +199,14 @@ func (f *follower) apply(commit pack.Commit, size int) error {
 	return nil
 }
 
+// wrote reports whether this process is the pack's writer. Of all that fold a pack, only one is. The lock is held.
+func (f *follower) wrote(commit pack.Commit) bool {
+	return slices.ContainsFunc(f.shards, func(s *Shard) bool { return s.unfolded[commit.Hash] != nil })
+}
+
 func (f *follower) advance(seq uint64) {
 	f.seq = seq
+	f.reached.Store(seq)
 	if f.moved != nil {
 		close(f.moved)
 		f.moved = nil

@@ -43,7 +43,9 @@ type holder func(lease context.Context, partition int) error
 
 // share runs hold for each partition that is this replica's to have, until ctx ends and all have returned.
 func (c *Conn) share(ctx context.Context, hold holder) error {
+	ownedPartitions.WithLabelValues(string(c.cred.Service)) // a replica that owns none says so
 	keep := func(lease context.Context, partition int) {
+		defer c.holding(partition)()
 		if err := hold(lease, partition); err != nil && lease.Err() == nil {
 			c.Logger().Warn("lost a partition", "partition", partition, "reason", err)
 			if _ = wait.For(lease, beatEvery); errors.Is(err, pack.ErrKeyRetired) {

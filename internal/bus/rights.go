@@ -90,6 +90,7 @@ func ServiceRights(service event.Service) Rights {
 		publish(tripSubject(FirstPartition))
 		purge(Tokens.stream())
 		consume(outboxStream)
+		publish("$JS.API.STREAM.INFO."+inboxStream, "$JS.API.STREAM.INFO."+outboxStream)
 		r.Subscribe = append(r.Subscribe, calloutSubject, ClientInput)
 	case event.Executor:
 		publish(claimSubject("*"), WorkerCalls)

@@ -59,15 +59,10 @@ func (c *Conn) measure(ctx context.Context) (refusal error, warning string) { //
 			}
 		}
 	}
-	var used uint64
-	for _, name := range []string{logStream, blobStream} {
-		stream, err := c.fresh(ctx, name)
-		if err != nil {
-			return nil, warning //nolint:nilerr // if JetStream is really away, the task's own write says so
-		}
-		used += stream.CachedInfo().State.Bytes
+	used, err := c.logBytes(ctx)
+	if err != nil {
+		return nil, warning //nolint:nilerr // if JetStream is really away, the task's own write says so
 	}
-	logBytes.Set(float64(used))
 	c.room.tight.Store(used >= c.opts.MaxLogBytes/2)
 	if limit := c.opts.MaxLogBytes; used >= limit/2 {
 		warning = "the log holds " + humanize.IBytes(used) + ", and new tasks are refused at " + humanize.IBytes(limit) + " (--max-log-bytes); it is trimmed as ClickHouse takes its events"
@@ -76,6 +71,18 @@ func (c *Conn) measure(ctx context.Context) (refusal error, warning string) { //
 		}
 	}
 	return nil, warning
+}
+
+// logBytes is the size of the log and its large payloads.
+func (c *Conn) logBytes(ctx context.Context) (used uint64, _ error) {
+	for _, name := range []string{logStream, blobStream} {
+		stream, err := c.fresh(ctx, name)
+		if err != nil {
+			return 0, err
+		}
+		used += stream.CachedInfo().State.Bytes
+	}
+	return used, nil
 }
 
 // halted returns a problem while the embedded server is stopped for want of room, and otherwise nil.

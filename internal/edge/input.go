@@ -21,7 +21,8 @@ func Parse(_ context.Context, header http.Header, body []byte) (id string, in *a
 	in = &api.Input{}
 	switch event.Type(e.Type()) {
 	case api.TaskSubmitted:
-		in.Submit = &api.Submission{}
+		stated, _ := e.Extensions()[api.HeaderTraceparent].(string)
+		in.Submit, in.Traceparent = &api.Submission{}, cmp.Or(api.Traceparent(stated), api.Traceparent(header.Get(api.HeaderTraceparent)))
 		if err = decode(e, in.Submit); err == nil && in.Submit.ID == "" {
 			if in.Submit.ID = e.ID(); api.CheckName("id", e.ID()) != nil {
 				return e.ID(), in, api.CheckName("id", e.ID())

@@ -64,6 +64,8 @@ type Admitted struct {
 	Reply     *Reply     `json:"reply,omitzero"`
 	// Outside marks a task with no model, whose actions an outside agent proposes.
 	Outside Outside `json:"outside,omitempty"`
+	// Traceparent is the submitter's span, whose trace the task continues.
+	Traceparent string `json:"traceparent,omitempty"`
 }
 
 // Outside says how long an outside agent's task lasts.

@@ -61,18 +61,23 @@ func (s *System) work(service event.Service, agents *catalog.Catalog, trees *wor
 	return map[event.Service]func(context.Context) error{
 		event.Planner:    func(ctx context.Context) error { return planner.Run(ctx, conn, agents, jobs(16384)) },
 		event.Gatekeeper: func(ctx context.Context) error { return gatekeeper.Run(ctx, conn, agents, jobs(4096)) },
-		event.Executor:   func(ctx context.Context) error { return executor.Run(ctx, conn, agents, trees, jobs(1024)) },
-		event.Sensors:    func(ctx context.Context) error { return sensors.Run(ctx, conn, agents, trees, jobs(4096)) },
+		event.Executor: func(ctx context.Context) error {
+			return executor.Run(ctx, conn, agents, trees, s.traceparent, jobs(1024))
+		},
+		event.Sensors: func(ctx context.Context) error { return sensors.Run(ctx, conn, agents, trees, jobs(4096)) },
 	}[service]
 }
 
 // System is a set of running services.
 type System struct {
-	cfg     Config
-	bus     *bus.Bus
-	ready   atomic.Bool
-	failed  chan error
-	closers []func()
+	cfg    Config
+	bus    *bus.Bus
+	gauges *gauges
+	// traceparent is nil while no spans are exported.
+	traceparent executor.Traceparent
+	ready       atomic.Bool
+	failed      chan error
+	closers     []func()
 
 	mu         sync.Mutex
 	connection api.Connection
@@ -80,7 +85,7 @@ type System struct {
 
 // Start returns once the services are running. ctx bounds only the start.
 func Start(ctx context.Context, cfg Config) (_ *System, err error) {
-	s := &System{cfg: cfg, failed: make(chan error, 1)}
+	s := &System{cfg: cfg, gauges: newGauges(cfg.Services), failed: make(chan error, 1)}
 	defer func() {
 		if err != nil {
 			s.Close()
@@ -146,6 +151,7 @@ func Start(ctx context.Context, cfg Config) (_ *System, err error) {
 func (s *System) openBus(ctx context.Context) (err error) {
 	opts := s.cfg.Bus
 	opts.Log, s.connection.NATS = s.cfg.Log, opts.URL
+	s.startSpans(ctx, &opts)
 	if opts.URL == "" {
 		host, port, err := net.SplitHostPort(cmp.Or(s.cfg.NATSListen, "127.0.0.1:0"))
 		number, notNumber := strconv.Atoi(port)
@@ -162,6 +168,7 @@ func (s *System) openBus(ctx context.Context) (err error) {
 	}
 	if s.bus, err = bus.Open(ctx, opts); err == nil {
 		s.closers = append(s.closers, s.bus.Close)
+		s.gauges.bus.Store(s.bus)
 	}
 	return err
 }

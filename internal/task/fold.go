@@ -10,7 +10,7 @@ import (
 func Admit(e *event.Event, d *event.Admitted) *Task {
 	return &Task{
 		Scope: e.Scope, Roles: d.Roles, Input: d.Input, Request: d.Request, Limits: d.Limits, Workspace: d.Workspace, Outside: d.Outside, Reply: d.Reply,
-		Status: event.Running, Created: e.Time, Updated: e.Time, Since: e.Time,
+		Status: event.Running, Created: e.Time, Updated: e.Time, Since: e.Time, Traceparent: d.Traceparent,
 	}
 }
 
@@ -62,7 +62,7 @@ func (t *Task) reopen(e *event.Event) bool {
 	switch e.Data.(type) {
 	case *event.Resumed, *event.Resolved, *event.Stop:
 		if t.Status == event.Escalated {
-			t.End = nil
+			t.End, t.Reopened = nil, e.Time
 			t.run(e.Time)
 			return true
 		}

@@ -28,6 +28,9 @@ type Task struct {
 	Spend   event.Spend  `json:"spend"`
 	Created time.Time    `json:"created"`
 	Updated time.Time    `json:"updated"`
+	// Reopened is when a person last took the task up again after an escalation.
+	Reopened    time.Time `json:"reopened,omitzero"`
+	Traceparent string    `json:"traceparent,omitempty"`
 
 	Workspace *event.Workspace `json:"workspace,omitzero"`
 	Reply     *event.Reply     `json:"reply,omitzero"`
@@ -135,6 +138,14 @@ func (t *Task) Active() bool { return t.End == nil && !t.Queued && !t.Parked }
 func (t *Task) NeedsTurn() bool {
 	ready := !t.Exclusive() || t.Work.Holding && !t.Unjudged()
 	return t.Active() && t.Outside == "" && ready && len(t.Open) == 0 && t.Answer == nil && t.Stop == nil && t.Exhausted() == nil
+}
+
+// Moved is when the task last changed, or its turn came in its conversation.
+func (t *Task) Moved() time.Time {
+	if t.Since.After(t.Updated) {
+		return t.Since
+	}
+	return t.Updated
 }
 
 // Deadline is when the task's time runs out. It is zero while the clock is paused.

@@ -84,10 +84,14 @@ func (t *Task) Approvals() []Approval {
 	return list
 }
 
-func (t *Task) approval(a *Action) Approval {
-	level := LevelApproval
+// Level is that of the action's latest hold.
+func (a *Action) Level() string {
 	if a.Hold.Decision == event.NeedsConfirmation {
-		level = LevelConfirmation
+		return LevelConfirmation
 	}
-	return Approval{a.Hold.Approval, level, a.Tool, a.Sent(), a.Hold.Reason, a.Hold.Preview, a.Hold.Expires, t.Task, t.Tenant, t.User, t.Agent}
+	return LevelApproval
+}
+
+func (t *Task) approval(a *Action) Approval {
+	return Approval{a.Hold.Approval, a.Level(), a.Tool, a.Sent(), a.Hold.Reason, a.Hold.Preview, a.Hold.Expires, t.Task, t.Tenant, t.User, t.Agent}
 }

@@ -30,11 +30,15 @@ type executor struct {
 	servers *servers
 	trees   *workspace.Store
 	traces  *traces
+	parent  Traceparent
 }
 
+// Traceparent returns the W3C header for the call to an action's tool. It is nil while no spans are exported.
+type Traceparent func(t *task.Task, action string) string
+
 // Run serves until ctx ends and the work in flight has drained.
-func Run(ctx context.Context, conn *bus.Conn, agents *catalog.Catalog, trees *workspace.Store, concurrency int) error {
-	x := &executor{conn, agents, bus.NewTable[Claim](conn, bus.Ledger), bus.NewTable[slots](conn, bus.Slots), newServers(conn.Logger()), trees, newTraces(conn)}
+func Run(ctx context.Context, conn *bus.Conn, agents *catalog.Catalog, trees *workspace.Store, parent Traceparent, concurrency int) error {
+	x := &executor{conn, agents, bus.NewTable[Claim](conn, bus.Ledger), bus.NewTable[slots](conn, bus.Slots), newServers(conn.Logger()), trees, newTraces(conn), parent}
 	defer x.servers.close()
 	defer x.traces.close()
 	return conn.Serve(ctx, bus.Duties{Worker: x, Concurrency: concurrency, Beside: func(ctx context.Context, s *bus.Shard) {
@@ -87,7 +91,11 @@ func (x *executor) backend(ctx context.Context, agent *manifest.Agent, j bus.Job
 	case tool.Builtin == manifest.UpdatePlan:
 		return planTool{}, nil
 	case tool.HTTP != nil:
-		return httpTool{tool, a}, nil
+		call := httpTool{Tool: tool, action: a}
+		if x.parent != nil {
+			call.traceparent = x.parent(j.Task, a.ID)
+		}
+		return call, nil
 	case tool.Worker != "":
 		return workerTool{x.conn, tool, j.Task, a}, nil
 	case tool.MCP != nil:

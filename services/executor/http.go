@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rein-harness/rein/internal/api"
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/manifest"
 	"github.com/rein-harness/rein/internal/task"
@@ -40,7 +41,8 @@ func transport(adjust func(*http.Transport)) *http.Transport {
 // httpTool calls a backend over HTTP.
 type httpTool struct {
 	*manifest.Tool
-	action *task.Action
+	action      *task.Action
+	traceparent string
 }
 
 func (h httpTool) Call(ctx context.Context) Reply {
@@ -49,6 +51,9 @@ func (h httpTool) Call(ctx context.Context) Reply {
 	req, err := h.HTTP.Request(ctx, h.action.Sent(), h.action.Decision.IdempotencyKey)
 	if err != nil {
 		return Reply{Fate: Unsent, Reason: "The call was not sent: " + err.Error() + "."}
+	}
+	if h.traceparent != "" && req.Header.Get(api.HeaderTraceparent) == "" {
+		req.Header.Set(api.HeaderTraceparent, h.traceparent)
 	}
 	via := repeatable
 	if !h.ReadOnly && !h.Idempotent {

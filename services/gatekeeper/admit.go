@@ -70,7 +70,7 @@ func (g *gatekeeper) admit(ctx context.Context, s *bus.Shard, in *api.Input, ask
 	scope := event.Scope{Task: ask.id, Tenant: who.Tenant, User: who.User, Conversation: ask.conversation, Agent: agent.Name, AgentVersion: agent.Version}
 	admitted := &event.Admitted{
 		Input: ask.input, Roles: who.Roles, Limits: agent.Limits, Request: request,
-		Outside: ask.outside, Workspace: workspace(agent, in.On.Place), Reply: in.Reply,
+		Outside: ask.outside, Workspace: workspace(agent, in.On.Place), Reply: in.Reply, Traceparent: in.Traceparent,
 	}
 	events := []*event.Event{event.New(scope, "", time.Now(), admitted)}
 	t := task.Admit(events[0], admitted)

@@ -46,7 +46,7 @@ func (g *Gateway) Run(ctx context.Context, listener net.Listener, mux *http.Serv
 	defer stopAdmitting()
 
 	g.route(mux)
-	server := &http.Server{Handler: mux, ReadHeaderTimeout: HeaderTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10}
+	server := &http.Server{Handler: measured(mux), ReadHeaderTimeout: HeaderTimeout, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 32 << 10}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	ready()

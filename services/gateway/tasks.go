@@ -22,7 +22,7 @@ func (g *Gateway) submit(ctx context.Context, r request) error {
 	if err := ask.Check(); err != nil {
 		return err
 	}
-	return g.deliver(ctx, r, &api.Input{Submit: &ask})
+	return g.deliver(ctx, r, &api.Input{Submit: &ask, Traceparent: api.Traceparent(r.Header.Get(api.HeaderTraceparent))})
 }
 
 func (g *Gateway) postEvent(ctx context.Context, r request) error {

@@ -82,8 +82,13 @@ func (p planner) Do(ctx context.Context, j bus.Job) error {
 	if ok && window < windowOf(agent.Model) {
 		p.windows.Add(t.Key(), window)
 	}
-	if ok && first.Turn.Usage != (event.Usage{}) {
-		used := first.Turn.Usage
+	var used event.Usage
+	if ok {
+		used = first.Turn.Usage
+	} else if failed, ok := events[0].Data.(*event.ModelFailure); ok {
+		used = failed.Usage
+	}
+	if used != (event.Usage{}) {
 		inputTokens.Add(float64(used.InputTokens))
 		cachedTokens.Add(float64(used.CachedInputTokens))
 		outputTokens.Add(float64(used.OutputTokens))

@@ -26,7 +26,7 @@ func build(spec *manifest.Model, costStated bool, pause waiter) Model {
 		// A fallback would hide the mistake for as long as it worked.
 		return misconfigured(err.Error())
 	}
-	var m Model = &retrying{model: first, wait: pause}
+	var m Model = &retrying{model: measured{first, spec.Provider}, wait: pause}
 	if spec.Fallback != nil {
 		m = &fallback{first: m, second: build(spec.Fallback, costStated, pause)}
 	}
