@@ -28,6 +28,9 @@ type Sink func(ctx context.Context, commits []pack.Commit) error
 // The log is trimmed only below what sink has taken, so while it fails nothing is lost.
 func (c *Conn) Drain(ctx context.Context, sink Sink) error {
 	return c.share(ctx, func(lease context.Context, partition int) error {
+		// Trip wires read running tasks and earlier trips in the fold.
+		_, release := c.follow(partition)
+		defer release()
 		d := &drain{conn: c, partition: partition, sink: sink, marks: NewTable[position](c, auditMarks), filled: make(chan struct{}, 1)}
 		d.roomy = sync.NewCond(&d.mu)
 		return d.run(lease)

@@ -34,7 +34,7 @@ const RememberedTasks = 500_000
 
 // The tables.
 var (
-	Agents        = &Shelf{name: "agents", writer: event.Gateway, readers: event.Writers}
+	Agents        = &Shelf{name: "agents", writer: event.Gateway, readers: event.Services}
 	Tokens        = &Shelf{name: "tokens", writer: event.Gateway}
 	Passes        = &Shelf{name: "passes", writer: event.Gateway, maxKeys: 500_000, maxAge: 24 * time.Hour}
 	Ledger        = &Shelf{name: "ledger", writer: event.Executor}

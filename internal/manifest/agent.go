@@ -44,7 +44,8 @@ type Agent struct {
 	ApprovalTimeout time.Duration
 	// Quotas holds the limits that apply to tasks and model spend. Those on tools are in Tool.Quotas.
 	Quotas []*Quota
-	// Webhook is told of holds and escalations. It may be nil.
+	Wires  Wires
+	// Webhook is told of holds, escalations and trips. It may be nil.
 	Webhook *Webhook
 	// Inbound holds the webhooks that open tasks, by name.
 	Inbound map[string]*Inbound

@@ -48,6 +48,7 @@ func Compile(b Bundle) (*Agent, error) {
 		c.rules(root.get("rules"))
 		c.limits(root.get("limits"))
 		c.answer(root.get("answer"))
+		c.wires(root.get("trip_wires"))
 		c.webhook(root.get("webhook"))
 		c.inbound(root.get("inbound"))
 		c.mainModel(root.get("model"), b.Model) // after all that can state a cost

@@ -11,7 +11,7 @@ type section struct {
 var (
 	agentKeys = section{keys: []string{
 		"name", "instructions", "model", "turn_policy", "tools", "rules", "answer", "limits", "webhook", "inbound",
-		"scope", "quality_gates", "sandbox", "observability",
+		"scope", "quality_gates", "sandbox", "observability", "trip_wires",
 	}}
 	modelKeys = section{keys: []string{
 		"provider", "name", "base_url", "api_key", "max_output_tokens", "timeout", "stream",

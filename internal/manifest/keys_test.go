@@ -27,6 +27,7 @@ var sections = map[string]section{
 	"concurrency": concurrencyKeys, "rule": ruleKeys, "answer": answerKeys, "limit": limitKeys, "webhook": webhookKeys,
 	"scope": scopeKeys, "gate": gateKeys, "sandbox": sandboxKeys, "observability": observabilityKeys, "server": serverKeys,
 	"inbound": inboundKeys, "reply": replyKeys,
+	"trip_wires": wiresKeys, "tool_breaker": breakerKeys, "write_surge": surgeKeys, "task_cost": costKeys, "task_time": timeKeys, "pass_rate": passRateKeys, "query": queryKeys,
 }
 
 func TestTheSchemaHasTheLoadersKeys(t *testing.T) {

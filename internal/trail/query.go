@@ -45,9 +45,17 @@ func query(ctx context.Context, conn clickhouse.Conn, sql string) (*Table, error
 	if readOnly == 0 {
 		ctx = clickhouse.Context(ctx, clickhouse.WithSettings(clickhouse.Settings{"readonly": 1, "cancel_http_readonly_queries_on_client_close": 1}))
 	}
+	table, err := readTable(ctx, conn, sql)
+	if err == nil && len(table.Columns) == 0 {
+		table.Columns = describe(ctx, conn, sql)
+	}
+	return table, err
+}
+
+func readTable(ctx context.Context, conn clickhouse.Conn, sql string, args ...any) (*Table, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	rows, err := conn.Query(ctx, sql)
+	rows, err := conn.Query(ctx, sql, args...)
 	if err != nil {
 		return nil, err
 	}
@@ -68,9 +76,6 @@ func query(ctx context.Context, conn clickhouse.Conn, sql string) (*Table, error
 	}
 	if err := rows.Err(); err != nil {
 		return nil, err
-	}
-	if len(table.Columns) == 0 {
-		table.Columns = describe(ctx, conn, sql)
 	}
 	return table, nil
 }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rein-harness/rein/internal/bus"
+	"github.com/rein-harness/rein/internal/catalog"
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/pack"
 	"github.com/rein-harness/rein/internal/trail"
@@ -19,6 +20,7 @@ import (
 type auditor struct {
 	conn  *bus.Conn
 	store *trail.Store
+	wires *watcher
 
 	mu       sync.Mutex
 	migrated bool
@@ -31,7 +33,7 @@ func Run(ctx context.Context, conn *bus.Conn, dsn string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, store.Close()) }()
-	a := &auditor{conn: conn, store: store}
+	a := &auditor{conn: conn, store: store, wires: newWatcher(conn, catalog.New(conn), store)}
 	group, ctx := errgroup.WithContext(ctx)
 	// The tables are there to be queried even if no event has come yet.
 	group.Go(func() error {
@@ -40,6 +42,7 @@ func Run(ctx context.Context, conn *bus.Conn, dsn string) (err error) {
 	})
 	group.Go(func() error { return conn.Drain(ctx, a.insert) })
 	group.Go(func() error { return conn.ServeTrail(ctx, a.events) })
+	group.Go(func() error { return a.wires.run(ctx) })
 	return group.Wait()
 }
 
@@ -68,7 +71,11 @@ func (a *auditor) insert(ctx context.Context, commits []pack.Commit) error {
 			}
 		}
 	}
-	return a.store.Insert(ctx, a.conn.LogID(), commits)
+	err := a.store.Insert(ctx, a.conn.LogID(), commits)
+	if err == nil {
+		a.wires.note(commits)
+	}
+	return err
 }
 
 func (a *auditor) insertResult(ctx context.Context, partition int, e *event.Event, sum string) error {
