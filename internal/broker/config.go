@@ -55,7 +55,7 @@ func Accounts(credentials []keys.Credential) (string, error) {
 		fmt.Fprintf(&others, ownAccount, account, member, crossing.Deliveries, asks.String(), strings.TrimSuffix(answers.String(), ", "))
 	}
 	// Each account imports only its own part of these.
-	for _, subject := range []string{"$JS.API.>", "$JS.FC.>", "rein.log.>", "rein.blob.>", "rein.table.>"} {
+	for _, subject := range []string{"$JS.API.>", "$JS.FC.>", "rein.log.>", "rein.blob.>", "rein.table.>", bus.AlarmSubject} {
 		fmt.Fprintf(&exports, "      {service: %q, accounts: [%s]}\n", subject, strings.Join(borrowers, ", "))
 	}
 	fmt.Fprintf(&logins, "      %s\n", system)

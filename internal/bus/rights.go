@@ -84,7 +84,7 @@ func ServiceRights(service event.Service) Rights {
 		consume(inboxStream)
 		publish("rein.trip.*")
 		publish("$JS.API.CONSUMER.DELETE." + inboxStream + "." + edgeDurable)
-		r.Subscribe = append(r.Subscribe, "rein.trip.*", alarmSubject, "rein.route.*")
+		r.Subscribe = append(r.Subscribe, "rein.trip.*", AlarmSubject, "rein.route.*")
 	case event.Gateway:
 		publish("rein.route.*", trailSubject, TopicSetAside, TopicInbox, "rein.out.>")
 		publish(tripSubject(FirstPartition))
@@ -96,7 +96,7 @@ func ServiceRights(service event.Service) Rights {
 		publish(claimSubject("*"), WorkerCalls)
 		r.Subscribe = append(r.Subscribe, claimSubject("*"), WorkerAnswers)
 	case event.Auditor:
-		publish(alarmSubject)
+		publish(AlarmSubject)
 		r.Subscribe = append(r.Subscribe, trailSubject)
 	case event.Planner, event.Sensors:
 	}

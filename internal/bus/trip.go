@@ -17,8 +17,8 @@ import (
 // FirstPartition logs each trip and reset before the others do, so its fold is their record.
 const FirstPartition = 0
 
-// alarmSubject is the only one on which the auditor reaches a gatekeeper. It can trip a wire there, and reset none.
-const alarmSubject = "rein.alarm"
+// AlarmSubject is the only one on which the auditor reaches a gatekeeper. It can trip a wire there, and reset none.
+const AlarmSubject = "rein.alarm"
 
 func tripSubject(partition int) string { return "rein.trip." + strconv.Itoa(partition) }
 
@@ -49,7 +49,7 @@ type tripReceipt struct {
 func (c *Conn) Trip(ctx context.Context, alarm *api.Alarm) (*task.Trip, error) {
 	subject := tripSubject(FirstPartition)
 	if c.cred.Service == event.Auditor {
-		subject = alarmSubject
+		subject = AlarmSubject
 	}
 	return c.askTrips(ctx, subject, &TripInput{Alarm: alarm})
 }
@@ -97,7 +97,7 @@ func (s *Shard) ReceiveTrips(ctx context.Context, handle func(*TripInput) (*task
 
 // ReceiveAlarms handles the auditor's alarms until ctx ends.
 func (s *Shard) ReceiveAlarms(ctx context.Context, handle func(*api.Alarm) (*task.Trip, error)) error {
-	return s.receiveTrips(ctx, alarmSubject, func(in *TripInput) (*task.Trip, error) {
+	return s.receiveTrips(ctx, AlarmSubject, func(in *TripInput) (*task.Trip, error) {
 		if in.Alarm == nil || in.Alarm.By != "" || in.Alarm.Wire == event.WireFreeze {
 			return nil, api.Forbidden.Errorf("the auditor may only trip wires")
 		}
