@@ -134,7 +134,7 @@ func (c *Conn) Storage(ctx context.Context) (s Storage, err error) {
 }
 
 // Folds lets look see each fold of this process, with the services here that serve its partition. The fold waits for it.
-func (b *Bus) Folds(look func(p *task.Partition, serving []event.Service)) {
+func (b *Bus) Folds(look func(partition int, p *task.Partition, serving []event.Service)) {
 	b.mu.Lock()
 	followers := slices.Collect(maps.Values(b.followers))
 	b.mu.Unlock()
@@ -145,7 +145,7 @@ func (b *Bus) Folds(look func(p *task.Partition, serving []event.Service)) {
 			serving = append(serving, s.conn.cred.Service)
 		}
 		if f.state != nil {
-			look(f.state, serving)
+			look(f.partition, f.state, serving)
 		}
 		f.mu.Unlock()
 	}

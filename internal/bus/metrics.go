@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -24,8 +25,12 @@ var (
 
 	escalations    = counter("rein_escalations_total", "Tasks that were handed to a person.", "reason", event.CodeUnknownEffect, event.CodeModelFailed)
 	unknownEffects = counter("rein_unknown_effects_total", "Writes whose outcome was lost, and what then became of them.", "stage", "lost", "reconciled", "resolved")
+	trips          = counter("rein_trips_total", "Wires that tripped, and freezes.", "wire", append(slices.Clone(event.Wires), ownWire)...)
 	holdAnswers    = counter("rein_holds_ended_total", "Holds that a person answered, or that expired.", "answer", event.Approve, event.Reject, "expired")
 )
+
+// ownWire stands for every wire of the user's own SQL, whose ids are not bounded.
+const ownWire = "sql"
 
 // counter starts the series that an alert watches at zero, since Prometheus sees no increase in a series' first value.
 func counter(name, help, label string, watched ...string) *prometheus.CounterVec {
@@ -52,6 +57,15 @@ func observeCommit(p *pack.Pack, began time.Time) {
 			}
 		case *event.Resolved:
 			unknownEffects.WithLabelValues(map[bool]string{true: "reconciled", false: "resolved"}[d.By == ""]).Inc()
+		case *event.Tripped:
+			wire := d.Wire
+			if !slices.Contains(event.Wires, wire) {
+				wire = ownWire
+			}
+			// The other partitions log copies.
+			if p.Partition == FirstPartition {
+				trips.WithLabelValues(wire).Inc()
+			}
 		case *event.Approval:
 			holdAnswers.WithLabelValues(d.Decision).Inc()
 		case *event.Decided:

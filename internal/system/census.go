@@ -19,12 +19,14 @@ type census struct {
 	running, queued, waiting int
 	holds                    map[string]*bus.Backlog
 	inDoubt                  int
+	trips                    map[event.Response]int
 }
 
 func newCensus() *census {
 	c := &census{
 		owed: map[event.Service]*bus.Backlog{}, own: map[event.Service]*bus.Backlog{},
 		holds: map[string]*bus.Backlog{task.LevelConfirmation: {}, task.LevelApproval: {}},
+		trips: map[event.Response]int{event.Freeze: 0, event.FreezeTool: 0, event.FreezeWrites: 0, event.OpenBreaker: 0, event.RollBack: 0},
 	}
 	for _, service := range event.Writers {
 		c.owed[service], c.own[service] = &bus.Backlog{}, &bus.Backlog{}
@@ -32,7 +34,11 @@ func newCensus() *census {
 	return c
 }
 
-func (c *census) add(p *task.Partition, serving []event.Service, now time.Time) {
+func (c *census) add(partition int, p *task.Partition, serving []event.Service) {
+	if partition == bus.FirstPartition {
+		c.countTrips(p.Trips)
+	}
+	now := time.Now()
 	owe := func(service event.Service, since time.Time) {
 		if c.owed[service].Add(1, since); slices.Contains(serving, service) {
 			c.own[service].Add(1, since)
@@ -75,6 +81,14 @@ func (c *census) count(t *task.Task) {
 			c.holds[a.Level()].Add(1, a.Time)
 		case task.InDoubt:
 			c.inDoubt++
+		}
+	}
+}
+
+func (c *census) countTrips(trips task.Trips) {
+	for _, w := range trips.All() {
+		if _, stands := c.trips[w.Response]; stands && w.Active {
+			c.trips[w.Response]++
 		}
 	}
 }

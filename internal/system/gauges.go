@@ -11,7 +11,6 @@ import (
 
 	"github.com/rein-harness/rein/internal/bus"
 	"github.com/rein-harness/rein/internal/event"
-	"github.com/rein-harness/rein/internal/task"
 	"github.com/rein-harness/rein/services/gateway"
 )
 
@@ -53,6 +52,7 @@ var (
 	openTasks      = gauge("rein_tasks", "Tasks that have not ended.", "state")
 	holds          = gauge("rein_holds", "Actions that wait for a person.", "level")
 	holdSeconds    = gauge("rein_hold_seconds", "Age of the oldest hold.", "level")
+	standingTrips  = gauge("rein_trips_standing", "Trips and freezes that hold work back until they are reset.", "response")
 	inDoubt        = gauge("rein_effects_in_doubt", "Writes of running tasks whose outcome is being reconciled.")
 )
 
@@ -165,7 +165,7 @@ func (g *gauges) count(b *bus.Bus) bool {
 	select {
 	case taken := <-g.counting.DoChan("", func() (any, error) {
 		c := newCensus()
-		b.Folds(func(p *task.Partition, serving []event.Service) { c.add(p, serving, time.Now()) })
+		b.Folds(c.add)
 		return c, nil
 	}):
 		g.census = taken.Val.(*census)
@@ -195,6 +195,9 @@ func (g *gauges) whole(ctx context.Context, conn *bus.Conn) {
 	}
 	for level, held := range c.holds {
 		g.backlog(holds, holdSeconds, *held, level)
+	}
+	for response, n := range c.trips {
+		g.set(standingTrips, float64(n), string(response))
 	}
 	g.set(inDoubt, float64(c.inDoubt))
 	for queue, topic := range map[string]string{"inbox": bus.TopicInbox, "webhooks": bus.TopicNotices} {
