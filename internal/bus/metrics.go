@@ -30,7 +30,7 @@ var (
 )
 
 // ownWire stands for every wire of the user's own SQL, whose ids are not bounded.
-const ownWire = "sql"
+const ownWire = "query"
 
 // counter starts the series that an alert watches at zero, since Prometheus sees no increase in a series' first value.
 func counter(name, help, label string, watched ...string) *prometheus.CounterVec {
