@@ -1,4 +1,4 @@
-.PHONY: build demo test lint lint-go lint-python lint-node chaos engine tools lock
+.PHONY: build demo test lint lint-go lint-python lint-node chaos engine tools prometheus lock
 
 build:
 	go build -o bin/rein ./cmd/rein
@@ -32,6 +32,14 @@ $(PYTHON_TOOLS): tools/requirements.txt
 $(NODE_TOOLS): package-lock.json
 	npm ci --ignore-scripts
 	echo 'module node_modules' > $@
+
+# For test/monitoring, where Prometheus is not on the PATH. Debian's package is unpacked, so that no service starts.
+prometheus:
+	mkdir -p bin/deb
+	cd bin/deb && apt-get download prometheus && dpkg-deb -x prometheus_*.deb .
+	cd bin/deb && (test -e usr/bin/promtool || (apt-get download promtool && dpkg-deb -x promtool_*.deb .))
+	mv bin/deb/usr/bin/prometheus bin/deb/usr/bin/promtool bin/
+	rm -r bin/deb
 
 # After a change to tools/requirements.in or package.json.
 lock:

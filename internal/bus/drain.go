@@ -137,14 +137,9 @@ func (d *drain) flush(ctx context.Context) (uint64, error) {
 	d.roomy.Broadcast()
 	d.mu.Unlock()
 
-	lag := auditLag.WithLabelValues(strconv.Itoa(d.partition))
-	defer lag.Set(0)
 	err := d.conn.Persist(ctx, "store events in ClickHouse; they wait in the log", func() error {
 		if len(commits) == 0 {
 			return nil
-		}
-		if first := commits[0].Events; len(first) > 0 {
-			lag.Set(time.Since(first[0].Time).Seconds())
 		}
 		return d.sink(ctx, commits)
 	})

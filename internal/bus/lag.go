@@ -39,15 +39,17 @@ func (c *Conn) Unread(ctx context.Context) (Backlog, error) {
 	if _, err := c.fresh(ctx, logStream); err != nil {
 		return Backlog{}, err
 	}
-	return c.sum(ctx, func(ctx context.Context, partition int) (Backlog, error) {
+	return c.sum(ctx, func(ctx context.Context, partition int) (left Backlog, err error) {
 		_, held := c.held.Load(partition)
-		switch f := c.following(partition); {
-		case held && c.cred.Service == event.Auditor:
-			return c.unaudited(ctx, partition)
-		case f != nil && (held || c.cred.Service == event.Gateway):
-			return c.after(ctx, partition, f.reached.Load())
+		if f := c.following(partition); f != nil && (held || c.cred.Service == event.Gateway) {
+			left, err = c.after(ctx, partition, f.reached.Load())
 		}
-		return Backlog{}, nil
+		if held && err == nil && c.cred.Service == event.Auditor {
+			var unstored Backlog
+			unstored, err = c.unaudited(ctx, partition)
+			left.Add(unstored.Count, unstored.Oldest)
+		}
+		return left, err
 	})
 }
 

@@ -19,7 +19,6 @@ var (
 	ownedPartitions = promauto.NewGaugeVec(prometheus.GaugeOpts{
 		Name: "rein_partitions_owned", Help: "Partitions that this replica owns.",
 	}, []string{"service"})
-	auditLag    = prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "unused"}, []string{"partition"})
 	setAside    = counter("rein_set_aside_total", "Messages and events that were malformed or could not be delivered.", "from", "log", "gatekeeper", "gateway")
 	jobFailures = counter("rein_job_failures_total", "Jobs that failed, and were left to be done again.", "service")
 
