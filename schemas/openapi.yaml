@@ -355,6 +355,83 @@ paths:
         4XX: *problem
         5XX: *problem
 
+  /v1/stats:
+    parameters: *principal
+    get:
+      operationId: getStats
+      summary: Sum up the tasks that the caller may see. With no `from`, those of the last 24 hours.
+      parameters:
+        - &from {name: from, in: query, description: "An RFC 3339 time, or an age such as 90m, 24h or 7d.", schema: {type: string}}
+        - &to {name: to, in: query, description: The same. The default is now., schema: {type: string}}
+        - {name: agent, in: query, schema: {type: string}}
+        - {name: user, in: query, schema: {type: string}}
+        - $ref: "#/components/parameters/Tenant"
+      responses:
+        "200": {description: The figures. See docs/audit.md., content: {application/json: {schema: {$ref: "#/components/schemas/Stats"}}}}
+        4XX: *problem
+        5XX: *problem
+
+  /v1/search:
+    parameters: *principal
+    get:
+      operationId: searchTasks
+      summary: Find tasks of any age, newest first.
+      parameters:
+        - {name: q, in: query, description: "Words that must all be in the request, id, user or agent, in any letter case.", schema: {type: string, maxLength: 500}}
+        - {name: status, in: query, schema: {$ref: "#/components/schemas/Status"}}
+        - {name: agent, in: query, schema: {type: string}}
+        - {name: user, in: query, schema: {type: string}}
+        - *from
+        - *to
+        - $ref: "#/components/parameters/Tenant"
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 200, default: 100}}
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: One page.
+          headers: {Link: {$ref: "#/components/headers/Link"}}
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Hit"}}}}
+        4XX: *problem
+        5XX: *problem
+
+  /v1/audit/heads:
+    get:
+      operationId: getAuditHeads
+      summary: Read how far the log goes and where its chains end, as the administrator.
+      responses:
+        "200":
+          description: For each partition, its last sequence, the last that ClickHouse has, and each service's head there.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [log, partitions]
+                properties:
+                  log: {type: string}
+                  partitions:
+                    type: array
+                    items: {type: object, required: [audited, chain, last], properties: {audited: {type: integer}, chain: {type: object}, last: {type: integer}}}
+        4XX: *problem
+        5XX: *problem
+
+  /v1/audit/erasures:
+    post:
+      operationId: eraseUser
+      summary: Erase one user's payloads from ClickHouse, as the administrator.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: object, required: [tenant, user], properties: {tenant: {$ref: "#/components/schemas/Name"}, user: {$ref: "#/components/schemas/Name"}}}
+      responses:
+        "200":
+          description: The id of the signed record, and how many events and large results were erased.
+          content:
+            application/json:
+              schema: {type: object, required: [id, events, payloads], properties: {id: {type: string}, events: {type: integer}, payloads: {type: integer}}}
+        4XX: *problem
+        5XX: *problem
+
   /v1/audit/sync:
     post:
       operationId: syncAudit
@@ -462,6 +539,141 @@ components:
   schemas:
     Name: {type: string, minLength: 1, maxLength: 128, description: "An id or a name: no control characters, and not . or .. alone."}
     Note: {type: string, maxLength: 8192}
+    Counts:
+      type: object
+      properties:
+        tasks: {type: integer}
+        ended: {type: integer}
+        completed: {type: integer}
+        unaided: {type: integer}
+        escalated: {type: integer}
+        actions: {type: integer}
+        denied: {type: integer}
+        failed: {type: integer}
+        held: {type: integer}
+        tokens: {type: integer}
+        cost_usd: {type: number}
+    Latency:
+      type: object
+      properties:
+        count: {type: integer}
+        total_ms: {type: number}
+        p50_ms: {type: number}
+        p95_ms: {type: number}
+        p99_ms: {type: number}
+    Stats:
+      type: object
+      additionalProperties: false
+      required: [from, to, headline, totals, bucket_seconds, series, steps, failures, denials, tools, overhead, models, agents]
+      properties:
+        from: {$ref: "#/components/schemas/Time"}
+        to: {$ref: "#/components/schemas/Time"}
+        headline:
+          type: object
+          properties:
+            unaided: {type: integer}
+            ended: {type: integer}
+            share: {type: [number, "null"]}
+        totals:
+          $ref: "#/components/schemas/Counts"
+          type: object
+          properties:
+            success_rate: {type: [number, "null"]}
+            duration: {$ref: "#/components/schemas/Latency"}
+        bucket_seconds: {type: integer}
+        series:
+          type: array
+          items:
+            $ref: "#/components/schemas/Counts"
+            type: object
+            properties:
+              time: {$ref: "#/components/schemas/Time"}
+        steps:
+          type: array
+          items:
+            $ref: "#/components/schemas/Latency"
+            type: object
+            properties:
+              cost_usd: {type: number}
+              step: {enum: [model, decide, wait, tool, verify]}
+        failures:
+          type: array
+          items:
+            type: object
+            properties:
+              status: {type: string}
+              reason: {type: string}
+              tool: {type: string}
+              count: {type: integer}
+              of: {enum: [task, action, model]}
+        denials:
+          type: array
+          items:
+            type: object
+            properties:
+              rule: {type: string}
+              agent: {type: string}
+              tool: {type: string}
+              count: {type: integer}
+        tools:
+          type: array
+          items:
+            type: object
+            properties:
+              tool: {type: string}
+              calls: {type: integer}
+              denied: {type: integer}
+              failed: {type: integer}
+              p50_ms: {type: number}
+              p95_ms: {type: number}
+        overhead: {$ref: "#/components/schemas/Latency"}
+        models:
+          type: array
+          items:
+            type: object
+            properties:
+              provider: {type: string}
+              model: {type: string}
+              calls: {type: integer}
+              failed: {type: integer}
+              input_tokens: {type: integer}
+              cached_input_tokens: {type: integer}
+              output_tokens: {type: integer}
+              cost_usd: {type: number}
+              p50_ms: {type: number}
+              p95_ms: {type: number}
+              cost_unknown: {type: boolean}
+        agents:
+          type: array
+          items:
+            type: object
+            properties:
+              agent: {type: string}
+              tasks: {type: integer}
+              ended: {type: integer}
+              completed: {type: integer}
+              unaided: {type: integer}
+              cost_usd: {type: number}
+    Hit:
+      additionalProperties: false
+      type: object
+      properties:
+        id: {type: string}
+        tenant: {type: string}
+        user: {type: string}
+        agent: {type: string}
+        agent_version: {type: string}
+        input: {type: string}
+        stop_reason: {type: string}
+        turns: {type: integer}
+        tool_calls: {type: integer}
+        tokens: {type: integer}
+        cost_usd: {type: number}
+        duration_ms: {type: number}
+        status: {$ref: "#/components/schemas/Status"}
+        created: {$ref: "#/components/schemas/Time"}
+        updated: {$ref: "#/components/schemas/Time"}
+        aided: {type: boolean, description: A person stepped in.}
     Time: {type: string, format: date-time}
     Arguments: {type: object, description: A tool's arguments. They nest at most 64 deep.}
     Status:

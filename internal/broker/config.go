@@ -82,7 +82,7 @@ const user = `      { # %s
           ]
           subscribe: [%s
           ]
-          allow_responses: {max: 1, expires: "30s"}
+          allow_responses: {max: 1, expires: "2m"}
         }
       }
 `

@@ -175,3 +175,23 @@ func (c *Conn) Audited(ctx context.Context) error {
 	}
 	return nil
 }
+
+// Anchor returns how far each partition goes, and the heads of its chains as far as ClickHouse has it.
+func (c *Conn) Anchor(ctx context.Context) (*pack.Anchor, error) {
+	a := &pack.Anchor{Log: c.id}
+	for partition := range c.partitions {
+		mark, _, err := NewTable[position](c, auditMarks).Get(ctx, strconv.Itoa(partition))
+		if err != nil {
+			return nil, err
+		}
+		reach := pack.Reach{Audited: mark.Seq, Chain: mark.Chain, Last: mark.Seq}
+		last, err := c.last(ctx, logStream, partitionFilter(partition))
+		if err != nil {
+			return nil, err
+		} else if last != nil {
+			reach.Last = max(last.Sequence, mark.Seq)
+		}
+		a.Partitions = append(a.Partitions, reach)
+	}
+	return a, nil
+}

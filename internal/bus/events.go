@@ -7,11 +7,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/rein-harness/rein/internal/api"
 	"github.com/rein-harness/rein/internal/event"
 )
-
-// trailSubject is where the auditor answers for events that the log no longer holds.
-const trailSubject = "rein.trail"
 
 // Placed is an event with the sequence of its pack.
 type Placed struct {
@@ -39,7 +37,7 @@ func (c *Conn) Events(ctx context.Context, it *Found, cursor *Cursor) ([]*event.
 			return nil, err
 		}
 		if len(placed) == 0 || placed[0].Seq != seq {
-			return nil, fmt.Errorf("part %d of the task's %d is in neither the log nor ClickHouse", i+1, len(it.packs))
+			return nil, api.NotFound.Errorf("part %d of the task's %d is in neither the log nor ClickHouse, where retention may have dropped it", i+1, len(it.packs))
 		}
 		for _, e := range placed {
 			events, cursor.after = append(events, e.Event), e.Seq
@@ -79,7 +77,6 @@ type trailQuery struct {
 type trailPage struct {
 	Bytes []byte `json:"bytes"`
 	More  bool   `json:"more"`
-	Error string `json:"error,omitempty"`
 }
 
 // audited returns a task's events from ClickHouse, in packs after one sequence and through another. Zero is no bound.
@@ -88,12 +85,9 @@ func (c *Conn) audited(ctx context.Context, key event.Key, after, through uint64
 	for {
 		var body []byte
 		for page := (trailPage{More: true}); page.More; body = append(body, page.Bytes...) {
-			page = trailPage{}
-			if err := c.ask(ctx, trailSubject, trailQuery{key, after, len(body)}, &page); err != nil {
-				return nil, fmt.Errorf("this task's events are only in ClickHouse, and no auditor answers: %w", err)
-			}
-			if page.Error != "" {
-				return nil, errors.New("this task's events are only in ClickHouse: " + page.Error)
+			var err error
+			if page, err = askEvents.Ask(ctx, c, trailQuery{key, after, len(body)}); err != nil {
+				return nil, fmt.Errorf("this task's events are only in ClickHouse: %w", err)
 			}
 		}
 		var placed []Placed
@@ -113,23 +107,16 @@ func (c *Conn) audited(ctx context.Context, key event.Key, after, through uint64
 	}
 }
 
-// ServeTrail answers for trimmed events until ctx ends. read returns a task's events in some whole packs after a sequence.
-func (c *Conn) ServeTrail(ctx context.Context, read func(ctx context.Context, key event.Key, after uint64) ([]Placed, error)) error {
+// TrimmedEvents answers for events that the log no longer holds. read returns a task's events in some whole packs after a sequence.
+func TrimmedEvents(read func(ctx context.Context, key event.Key, after uint64) ([]Placed, error)) Responder {
 	const pageBytes = 512 << 10
-	return c.answer(ctx, trailSubject, "auditors", 16, func(request []byte) any {
-		var q trailQuery
-		if json.Unmarshal(request, &q) != nil || q.Offset < 0 {
-			return trailPage{Error: "the query is malformed"}
-		}
+	return askEvents.By(func(ctx context.Context, q trailQuery) (trailPage, error) {
 		placed, err := read(ctx, q.Key, q.After)
-		var body []byte
-		if err == nil {
-			body, err = event.Marshal(placed)
-		}
 		if err != nil {
-			return trailPage{Error: err.Error()}
+			return trailPage{}, err
 		}
-		body = body[min(q.Offset, len(body)):]
-		return trailPage{Bytes: body[:min(len(body), pageBytes)], More: len(body) > pageBytes}
+		body, err := event.Marshal(placed)
+		body = body[min(max(q.Offset, 0), len(body)):]
+		return trailPage{Bytes: body[:min(len(body), pageBytes)], More: len(body) > pageBytes}, err
 	})
 }

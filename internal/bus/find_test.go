@@ -21,7 +21,7 @@ func TestOldTasksComeBackFromClickHouse(t *testing.T) {
 	t.Cleanup(func() { reintest.Must(t, clickhouse.Close()) })
 	reintest.Must(t, clickhouse.Ready(t.Context()))
 	p := newSite(t).process(eager)
-	p.background(func(ctx context.Context) { _ = auditor.Run(ctx, p.As(event.Auditor), clickhouse.WriterDSN()) })
+	p.background(func(ctx context.Context) { _ = auditor.Run(ctx, p.As(event.Auditor), clickhouse.WriterDSN(), 0) })
 	gatekeeper, _ := p.own(event.Gatekeeper)
 	planner, _ := p.own(event.Planner)
 

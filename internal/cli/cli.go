@@ -75,7 +75,7 @@ func Main(args []string) int {
 	flags.StringVar(&a.token, "token", "", "the token to use, in place of the administrator's")
 	root.AddCommand(
 		a.demo(), a.init(), a.lint(), a.apply(), a.run(), a.up(), a.console(), a.serve(), a.tokens(), a.keys(), a.audit(),
-		a.tasks(), a.show(), a.cancel(), a.resume(), a.resolve(), a.approvals(), a.answer("approve"), a.answer("reject"),
+		a.tasks(), a.show(), a.replay(), a.cancel(), a.resume(), a.resolve(), a.approvals(), a.answer("approve"), a.answer("reject"),
 		a.tripwires(), a.freeze(), a.reset(), a.feedback(), a.export(), a.mcp(), a.hook(),
 	)
 	root.SetArgs(args)

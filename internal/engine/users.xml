@@ -6,6 +6,8 @@
       <query_profiler_real_time_period_ns>0</query_profiler_real_time_period_ns>
       <query_profiler_cpu_time_period_ns>0</query_profiler_cpu_time_period_ns>
       <memory_profiler_step>0</memory_profiler_step>
+      <max_bytes_before_external_sort>268435456</max_bytes_before_external_sort>
+      <max_bytes_ratio_before_external_sort>0</max_bytes_ratio_before_external_sort>
     </default>
     <start_up>
       <!-- The start-up query holds the one session, so nobody else can log in as its user. -->
@@ -14,6 +16,8 @@
     <reader>
       <!-- Not 2: some settings name a file, which the library would read or write for any login. -->
       <readonly>1</readonly>
+      <max_bytes_before_external_sort>268435456</max_bytes_before_external_sort>
+      <max_bytes_ratio_before_external_sort>0</max_bytes_ratio_before_external_sort>
       <constraints>
         <!-- The driver sends this one with a deadline. -->
         <max_execution_time><changeable_in_readonly/></max_execution_time>

@@ -60,8 +60,12 @@ type Flaw struct {
 type Turn struct {
 	Number   int    `json:"number"`
 	Provider string `json:"provider"`
-	Model    string `json:"model,omitempty"`
-	Text     string `json:"text,omitempty"`
+	// Asked is the model as the manifest names it, and Model the version that the provider says it served.
+	Asked string `json:"asked,omitempty"`
+	Model string `json:"model,omitempty"`
+	// Params are the call's settings, such as temperature and max_output_tokens.
+	Params JSON   `json:"params,omitzero"`
+	Text   string `json:"text,omitempty"`
 	// Echo is what the provider demands back with this message, such as signed reasoning.
 	Echo       JSON    `json:"echo,omitzero"`
 	Usage      Usage   `json:"usage,omitzero"`

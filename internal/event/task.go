@@ -174,6 +174,11 @@ type ModelFailure struct {
 	Reason string `json:"reason"`
 	// Usage is what the failed attempts consumed.
 	Usage Usage `json:"usage,omitzero"`
+	// The rest is as in a Turn, of the first model that was tried and the time of all attempts.
+	Provider   string  `json:"provider,omitempty"`
+	Asked      string  `json:"asked,omitempty"`
+	Params     JSON    `json:"params,omitzero"`
+	DurationMS float64 `json:"duration_ms,omitzero"`
 }
 
 // Refused records an input that was set aside, without its content.

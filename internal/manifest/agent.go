@@ -141,6 +141,7 @@ type Tool struct {
 	SelfRun bool
 	// Guarded is set while deleting, pushing, publishing and deploying by this tool ask a person.
 	Guarded bool
+	Audit   event.AuditLevel
 }
 
 // Binding gives an argument its value.

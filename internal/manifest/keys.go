@@ -30,9 +30,9 @@ var (
 			"description", "read_only", "idempotent", "risk", "input", "output", "inject", "facts",
 			"requires_confirmation", "requires_approval", "effect", "effect_lifetime", "reconcile", "preview",
 			"verify", "timeout", "retry", "allowed_roles", "allowed_tenants", "rate_limit", "concurrency",
-			"http", "result", "command", "env", "worker", "self_run",
+			"http", "result", "command", "env", "worker", "self_run", "audit_level",
 		},
-		unsupported: []string{"agent", "compensate", "audit_level", "untrusted_output"},
+		unsupported: []string{"agent", "compensate", "untrusted_output"},
 	}
 	lookupKeys      = section{keys: []string{"tool", "args"}}
 	reconcileKeys   = section{keys: []string{"tool", "args", "happened", "settle"}}

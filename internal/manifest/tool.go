@@ -148,6 +148,7 @@ func (c *compiler) complete(d *definition) {
 	n := d.node
 	d.Description = c.prose(n.get("description"))
 	d.Idempotent = c.flag(n.get("idempotent"))
+	d.Audit = event.AuditLevel(slices.Index(event.AuditLevels, c.choice(n.get("audit_level"), "full", event.AuditLevels...))) //nolint:gosec // one of three
 	d.Retries = c.count(n.get("retry"), -1, 0)
 	d.Timeout = c.timeout(n.get("timeout"), 30*time.Second)
 	for _, item := range c.filledList(n.get("allowed_roles")) {

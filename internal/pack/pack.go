@@ -52,8 +52,9 @@ type Pack struct {
 	Generation    int
 	Signature     []byte
 	Events        []*event.Event
-	// Payloads holds the salted hash of each event's payload.
+	// Payloads holds the salted hash of each event's payload, and Hashes the events' own hashes, end to end.
 	Payloads []event.Hash
+	Hashes   []byte
 }
 
 // Commit is a pack at its place in the log.
@@ -122,18 +123,25 @@ func Seal(signer keys.Signer, partition int, epoch uint64, head Head, events []*
 }
 
 func (p *Pack) digest() {
-	b := make([]byte, 0, 128+sha256.Size*len(p.Events))
-	b = append(b, "rein pack "+Version+"\x00"+Subject(p.Partition, p.Service)+"\x00"...)
-	b = binary.BigEndian.AppendUint64(b, p.Epoch)
-	b = binary.BigEndian.AppendUint64(b, p.Number)
-	b = append(b, p.Prev[:]...)
-	p.Payloads = make([]event.Hash, len(p.Events))
+	p.Payloads, p.Hashes = make([]event.Hash, len(p.Events)), make([]byte, 0, sha256.Size*len(p.Events))
 	for i, e := range p.Events {
 		p.Payloads[i] = e.PayloadHash()
 		sum := e.Hash(p.Payloads[i])
-		b = append(b, sum[:]...)
+		p.Hashes = append(p.Hashes, sum[:]...)
 	}
-	p.Hash = sha256.Sum256(b)
+	p.Hash = p.Sum()
+}
+
+// Sum is what a pack's signature covers. It needs the events' hashes, and not the events.
+func (p *Pack) Sum() (sum event.Hash) {
+	b := append(make([]byte, 0, 128), "rein pack "+Version+"\x00"+Subject(p.Partition, p.Service)+"\x00"...)
+	b = binary.BigEndian.AppendUint64(b, p.Epoch)
+	b = binary.BigEndian.AppendUint64(b, p.Number)
+	h := sha256.New()
+	h.Write(append(b, p.Prev[:]...))
+	h.Write(p.Hashes)
+	h.Sum(sum[:0])
+	return sum
 }
 
 // Header returns the message headers that go with the pack's body.

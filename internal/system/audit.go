@@ -17,7 +17,9 @@ import (
 // prepareAudit starts the embedded ClickHouse if that is the one to use. It returns the function
 // that starts the auditor, once the bus is open.
 func (s *System) prepareAudit(ctx context.Context) (start func(), err error) {
-	run := func(ctx context.Context, dsn string) error { return auditor.Run(ctx, s.bus.As(event.Auditor), dsn) }
+	run := func(ctx context.Context, dsn string) error {
+		return auditor.Run(ctx, s.bus.As(event.Auditor), dsn, s.cfg.Retain)
+	}
 	if dsn := s.cfg.ClickHouse; dsn != "" {
 		store, err := trail.Open(dsn)
 		if err != nil {

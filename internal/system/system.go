@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rein-harness/rein/internal/api"
 	"github.com/rein-harness/rein/internal/broker"
@@ -39,8 +40,10 @@ type Config struct {
 	NATSListen string
 	// ClickHouse is the DSN of an external server. Empty means the embedded one.
 	ClickHouse string
-	Listen     string
-	Gateway    gateway.Options
+	// Retain is how long the auditor keeps events. Zero is for ever.
+	Retain  time.Duration
+	Listen  string
+	Gateway gateway.Options
 	// Data is the data folder, and Keys that of the keys. Commands are kept out of both.
 	Data, Keys string
 	// Agents are published before the gateway is ready.

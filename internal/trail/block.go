@@ -10,9 +10,9 @@ import (
 	driverproto "github.com/ClickHouse/clickhouse-go/v2/lib/proto"
 )
 
-// inserting sets what every insert needs, whatever the server's defaults.
-func inserting(ctx context.Context, options ...clickhouse.QueryOption) context.Context {
-	return clickhouse.Context(ctx, append(options, clickhouse.WithSettings(clickhouse.Settings{
+// writing sets what every insert and deletion needs, whatever the server's defaults.
+func (s *Store) writing(ctx context.Context, options ...clickhouse.QueryOption) context.Context {
+	settings := clickhouse.Settings{
 		// An insert that returns is on disk, and has waited for no timer.
 		"async_insert": 0,
 		// No batch repeats a row, so a merge pass over it would find nothing.
@@ -20,12 +20,25 @@ func inserting(ctx context.Context, options ...clickhouse.QueryOption) context.C
 		// Events with wild times must not stall the batch that they are in.
 		"max_partitions_per_insert_block": 0,
 		"replace_running_query":           1,
-	}))...)
+		"mutations_sync":                  2,
+	}
+	if s.cluster != "" {
+		// The log is trimmed once an insert returns, so most replicas must have it by then.
+		settings["insert_quorum"] = "auto"
+	}
+	return clickhouse.Context(ctx, append(options, clickhouse.WithSettings(settings))...)
+}
+
+// block is rows for one table, column by column.
+type block struct {
+	table   string
+	columns proto.Input
 }
 
 // send inserts columns as one block in ClickHouse's native format, which it encodes into buf.
 // The driver's own batches box each value and grow new buffers every time, at several times the CPU.
-func (s *Store) send(ctx context.Context, table string, columns proto.Input, buf *proto.Buffer) error {
+func (s *Store) send(ctx context.Context, b block, buf *proto.Buffer) error {
+	table, columns := b.table, b.columns
 	block := proto.Block{Columns: len(columns), Rows: columns[0].Data.Rows()}
 	if block.Rows == 0 {
 		return nil

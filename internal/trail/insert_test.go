@@ -73,7 +73,7 @@ func TestRacingAuditorsConverge(t *testing.T) {
 	must(t, s.conn.Exec(t.Context(), "SYSTEM STOP MERGES rein.events"))
 	must(t, s.Insert(t.Context(), "log", j.commits))
 	// The other auditor's look-up came before the first one's insert.
-	must(t, s.insertMissing(inserting(t.Context()), "log", j.commits, stored{}))
+	must(t, s.insertMissing(s.writing(t.Context()), newTally(), "log", j.commits, stored{}))
 
 	expect(t, "SELECT count() n FROM events", `[{"n":82}]`)
 	expect(t, "SELECT count() n, sum(attempts) attempts FROM actions", `[{"n":10,"attempts":10}]`)
@@ -172,46 +172,11 @@ func TestPacksVerifyFromStoredRows(t *testing.T) {
 				j.commit(event.Executor, event.New(scope("t"), "a", time.Time{}, &event.Started{}))
 			}
 			must(t, s.Insert(t.Context(), "log", j.commits))
-			for _, c := range j.commits {
-				verifyStored(t, s, j, c)
+			if p := j.verify(); !p.OK || p.Packs != uint64(len(j.commits)) {
+				t.Errorf("got %+v", p)
 			}
 		})
 	}
-}
-
-func verifyStored(t *testing.T, s *Store, j *journal, c pack.Commit) {
-	var (
-		service, certificate, prev, hash, signature string
-		epoch, number                               uint64
-		count                                       uint32
-	)
-	must(t, s.conn.QueryRow(t.Context(), "SELECT service, certificate, prev, hash, signature, epoch, number, events FROM rein.packs WHERE seq = ?", c.Seq).
-		Scan(&service, &certificate, &prev, &hash, &signature, &epoch, &number, &count))
-	rows, err := s.conn.Query(t.Context(), `SELECT specversion, id, source, type, toUnixTimestamp64Micro(time), task_id, tenant, user,
-		conversation_id, agent, agent_version, action_id, salt, data, payload_hash FROM rein.events WHERE seq = ? ORDER BY position`, c.Seq)
-	must(t, err)
-	var events []*event.Event
-	for rows.Next() {
-		var (
-			e                       event.Event
-			kind, data, payloadHash string
-			micros                  int64
-		)
-		must(t, rows.Scan(&e.SpecVersion, &e.ID, &e.Source, &kind, &micros, &e.Task, &e.Tenant, &e.User,
-			&e.Conversation, &e.Agent, &e.AgentVersion, &e.Action, &e.Salt, &data, &payloadHash))
-		e.Type, e.Time, e.Raw = event.Type(kind), time.UnixMicro(micros), event.JSON(data)
-		if e.PayloadHash() != event.Hash([]byte(payloadHash)) {
-			t.Errorf("pack %d: a payload does not match its hash", c.Seq)
-		}
-		events = append(events, &e)
-	}
-	must(t, errors.Join(rows.Err(), rows.Close()))
-	rebuilt := pack.Seal(j.signers[event.Service(service)], 0, epoch, pack.Head{Number: number - 1, Hash: event.Hash([]byte(prev))}, events)
-	if rebuilt.Hash != event.Hash([]byte(hash)) || len(events) != int(count) {
-		t.Errorf("pack %d: its %d rows do not give its hash", c.Seq, len(events))
-	}
-	_, err = j.verifier.Verify(event.Service(service), certificate, rebuilt.Hash, []byte(signature))
-	must(t, err)
 }
 
 func TestEventsComeBackInPages(t *testing.T) {
@@ -257,8 +222,9 @@ func TestEventsComeBackInPages(t *testing.T) {
 
 func TestLargePayloadIsStoredOnce(t *testing.T) {
 	s, body := fresh(t), bytes.Repeat([]byte("\xff\x00'x"), 8<<20)
+	s.Result = func(context.Context, int, *event.Event, string) ([]byte, error) { return body, nil }
 	for range 2 {
-		must(t, s.InsertPayload(t.Context(), hostile, "t1", "abc", body))
+		must(t, s.insertPayload(s.writing(t.Context()), &eventRow{Event: &event.Event{Scope: scope(hostile)}}, "abc"))
 	}
 	expect(t, "SELECT count() n FROM payloads", `[{"n":1}]`)
 	var got string
@@ -279,7 +245,7 @@ func TestMigrationsRace(t *testing.T) {
 	must(t, auditors.Wait())
 	expect(t, "SELECT DISTINCT version, name FROM migrations", `[{"version":1,"name":"001_trail.sql"}]`)
 
-	must(t, s.conn.Exec(inserting(t.Context()), "INSERT INTO rein.migrations (version) VALUES (999)"))
+	must(t, s.conn.Exec(s.writing(t.Context()), "INSERT INTO rein.migrations (version) VALUES (999)"))
 	if err := s.Migrate(t.Context()); !errors.Is(err, ErrNewerSchema) {
 		t.Errorf("got %v, want ErrNewerSchema", err)
 	}

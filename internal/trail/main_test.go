@@ -3,6 +3,7 @@ package trail
 import (
 	"context"
 	"crypto/ed25519"
+	"crypto/sha256"
 	"fmt"
 	"log/slog"
 	"os"
@@ -88,6 +89,7 @@ func expect(t testing.TB, sql, want string) {
 // journal writes a signed log, and keeps its commits as a reader would open them.
 type journal struct {
 	t        testing.TB
+	root     ed25519.PrivateKey
 	verifier *keys.Verifier
 	signers  map[event.Service]keys.Signer
 	chain    pack.Chain
@@ -99,10 +101,10 @@ func newJournal(t testing.TB) *journal {
 	public, root, err := ed25519.GenerateKey(nil)
 	must(t, err)
 	j := &journal{
-		t: t, verifier: keys.NewVerifier(public), signers: map[event.Service]keys.Signer{}, chain: pack.Chain{},
+		t: t, root: root, verifier: keys.NewVerifier(public), signers: map[event.Service]keys.Signer{}, chain: pack.Chain{},
 		now: time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC),
 	}
-	for _, service := range event.Writers {
+	for _, service := range event.Services {
 		j.signers[service] = keys.Certify(root, service, 1)
 	}
 	return j
@@ -136,6 +138,39 @@ func (j *journal) add(s event.Scope, action string, payloads ...event.Data) {
 		j.commit(writerOf(data), event.New(s, action, j.now, data))
 		j.now = j.now.Add(time.Millisecond)
 	}
+}
+
+// store returns a store with empty tables, which signs as the journal's auditor and finds every large result.
+func (j *journal) store() *Store {
+	s := fresh(j.t)
+	s.Signer = j.signers[event.Auditor]
+	s.Result = func(context.Context, int, *event.Event, string) ([]byte, error) { return []byte(largeResult), nil }
+	return s
+}
+
+const largeResult = `"a large result"`
+
+func large() *event.Executed {
+	return &event.Executed{Status: event.OK, Attempts: 1, Stored: &event.Stored{SHA256: fmt.Sprintf("%x", sha256.Sum256([]byte(largeResult))), Preview: "a large"}}
+}
+
+// verify checks the trail with the reader's login, against a NATS in which the auditor has passed the whole journal.
+func (j *journal) verify() *Proof {
+	j.t.Helper()
+	end := uint64(len(j.commits))
+	return j.verifyAt(pack.Reach{Audited: end, Last: end, Chain: j.chain})
+}
+
+func (j *journal) verifyAt(reach pack.Reach) *Proof {
+	j.t.Helper()
+	reader, err := Open(server.ReaderDSN())
+	must(j.t, err)
+	defer func() { must(j.t, reader.Close()) }()
+	proof, err := reader.Verify(j.t.Context(), j.verifier, func(context.Context) (*pack.Anchor, error) {
+		return &pack.Anchor{Log: "log", Partitions: []pack.Reach{reach}}, nil
+	})
+	must(j.t, err)
+	return proof
 }
 
 func writerOf(data event.Data) event.Service {

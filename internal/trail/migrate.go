@@ -48,12 +48,15 @@ func (s *Store) version(ctx context.Context) (int, error) {
 	if err := s.conn.QueryRow(ctx, "EXISTS DATABASE rein").Scan(&exists); err != nil {
 		return 0, err
 	}
-	if exists == 0 {
-		if err := s.conn.Exec(ctx, "CREATE DATABASE IF NOT EXISTS rein"); err != nil {
+	if exists == 0 || s.cluster != "" {
+		if err := s.define(ctx, "CREATE DATABASE IF NOT EXISTS rein"); err != nil {
 			return 0, err
 		}
 	}
-	if err := s.conn.Exec(ctx, createMigrations); err != nil {
+	if err := s.define(ctx, createMigrations); err != nil {
+		return 0, err
+	}
+	if err := s.checkReplication(ctx); err != nil {
 		return 0, err
 	}
 	var version uint32
@@ -67,9 +70,9 @@ func (s *Store) apply(ctx context.Context, version int, file string) error {
 		return err
 	}
 	for statement := range strings.SplitSeq(string(script), ";\n\n") {
-		if err := s.conn.Exec(ctx, statement); err != nil {
+		if err := s.define(ctx, statement); err != nil {
 			return err
 		}
 	}
-	return s.conn.Exec(inserting(ctx), "INSERT INTO rein.migrations (version, name) VALUES (?, ?)", version, strings.TrimPrefix(file, "migrations/"))
+	return s.conn.Exec(s.writing(ctx), "INSERT INTO rein.migrations (version, name) VALUES (?, ?)", version, strings.TrimPrefix(file, "migrations/"))
 }

@@ -7,19 +7,28 @@ import (
 	"github.com/ClickHouse/clickhouse-go/v2"
 )
 
-// InsertPayload stores a result that its event holds only by reference. A repeat changes nothing.
-func (s *Store) InsertPayload(ctx context.Context, tenant, task, sha256 string, body []byte) error {
+// insertPayload stores a result that its event holds only by reference. A repeat changes nothing.
+func (s *Store) insertPayload(ctx context.Context, of *eventRow, sum string) error {
 	var copies uint64
-	err := s.conn.QueryRow(ctx,
-		"SELECT count() FROM rein.payloads WHERE tenant = {tenant:String} AND task_id = {task:String} AND sha256 = {sha256:String}",
-		clickhouse.Named("tenant", tenant), clickhouse.Named("task", task), clickhouse.Named("sha256", sha256),
+	err := s.conn.QueryRow(ctx, `SELECT count() FROM rein.payloads
+WHERE tenant = {tenant:String} AND task_id = {task:String} AND sha256 = {sha256:String} AND log = {log:String} AND seq >= {seq:UInt64}`,
+		clickhouse.Named("tenant", of.Tenant), clickhouse.Named("task", of.Task), clickhouse.Named("sha256", sum),
+		clickhouse.Named("log", of.log), clickhouse.Named("seq", of.seq),
 	).Scan(&copies)
 	if err != nil || copies > 0 {
-		return explain("look up a stored result", err)
+		return err
 	}
-	one := func(name string, value []byte) proto.InputColumn {
-		return proto.InputColumn{Name: name, Data: &proto.ColStr{Buf: value, Pos: []proto.Position{{End: len(value)}}}}
+	body, err := s.Result(ctx, of.partition, of.Event, sum)
+	if body == nil {
+		return err
 	}
-	row := proto.Input{one("tenant", []byte(tenant)), one("task_id", []byte(task)), one("sha256", []byte(sha256)), one("body", body)}
-	return explain("store a result", s.send(inserting(ctx), "payloads", row, new(proto.Buffer)))
+	r := &rows[eventRow]{block: block{table: "payloads"}}
+	r.placed(func(e *eventRow) spot { return e.spot })
+	r.text("tenant", func(e *eventRow) string { return e.Tenant })
+	r.text("user", func(e *eventRow) string { return e.User })
+	r.text("task_id", func(e *eventRow) string { return e.Task })
+	r.text("sha256", func(*eventRow) string { return sum })
+	r.bytes("body", func(*eventRow) []byte { return body })
+	r.add(of)
+	return s.send(ctx, r.block, new(proto.Buffer))
 }

@@ -27,7 +27,11 @@ func Query(ctx context.Context, dsn, sql string) (*Table, error) {
 	if formatClause.MatchString(sql) {
 		return nil, errors.New("a query cannot choose its FORMAT: use --json")
 	}
-	conn, _, err := connect(dsn, database)
+	options, _, err := parse(dsn)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := clickhouse.Open(options)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 
 // summary is what rein.events copies out of a payload.
 type summary struct {
-	tool, origin, decision, rule, status, verdict string
+	tool, origin, decision, rule, status, verdict, stored string
 	// The place of the args or the result in the payload.
 	valueStart, valueLength int
 }
@@ -33,6 +33,9 @@ func (z *summarizer) summarize(e *event.Event) (s summary) {
 		s.decision, value = d.Decision, d.Args
 	case *event.Executed:
 		s.status, value, member = string(d.Status), d.Result, `"result"`
+		if d.Stored != nil {
+			s.stored = d.Stored.SHA256
+		}
 	case *event.Reported:
 		s.status, value, member = string(d.Status), d.Result, `"result"`
 	case *event.Verified:

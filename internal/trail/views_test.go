@@ -124,7 +124,7 @@ func TestReadsOfOneTaskUseThePrimaryKey(t *testing.T) {
 		must(t, s.Insert(t.Context(), "log", j.commits[from:]))
 	}
 	const filter = " WHERE tenant = 'acme' AND task_id = 't2'"
-	events := regexp.MustCompile(`\{\w+:UInt\d+\}`).ReplaceAllString(selectEvents, "1")
+	events := regexp.MustCompile(`\{\w+:UInt\d+\}`).ReplaceAllString(selectEvent+pageOfTask, "1")
 	events = strings.NewReplacer("{tenant:String}", "'acme'", "{task:String}", "'t2'", "{log:String}", "'log'").Replace(events)
 	for _, sql := range []string{"SELECT * FROM actions" + filter, "SELECT * FROM tasks" + filter, events} {
 		if plan := ask(t, "EXPLAIN indexes = 1 "+sql); !regexp.MustCompile(`PrimaryKey.*task_id.*Parts: 1/3`).MatchString(plan) {

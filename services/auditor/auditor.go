@@ -18,30 +18,38 @@ import (
 )
 
 type auditor struct {
-	conn  *bus.Conn
-	store *trail.Store
-	wires *watcher
+	conn   *bus.Conn
+	store  *trail.Store
+	agents *catalog.Catalog
+	wires  *watcher
 
 	mu       sync.Mutex
 	migrated bool
 }
 
-// Run serves until ctx ends, and then stores what the log still holds.
-func Run(ctx context.Context, conn *bus.Conn, dsn string) (err error) {
+// Run serves until ctx ends, and then stores what the log still holds. A retain of zero keeps events for ever.
+func Run(ctx context.Context, conn *bus.Conn, dsn string, retain time.Duration) (err error) {
 	store, err := trail.Open(dsn)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, store.Close()) }()
-	a := &auditor{conn: conn, store: store, wires: newWatcher(conn, catalog.New(conn), store)}
+	agents := catalog.New(conn)
+	a := &auditor{conn: conn, store: store, agents: agents, wires: newWatcher(conn, agents, store)}
+	signer, _ := conn.Keys()
+	store.Sources = trail.Sources{Signer: signer, Levels: a.levels, Result: a.result}
 	group, ctx := errgroup.WithContext(ctx)
 	// The tables are there to be queried even if no event has come yet.
 	group.Go(func() error {
-		_ = conn.Persist(ctx, "prepare ClickHouse", func() error { return a.migrate(ctx) }) // it fails only when ctx ends
+		if conn.Persist(ctx, "prepare ClickHouse", func() error { return a.migrate(ctx) }) == nil && retain > 0 {
+			a.expire(ctx, retain)
+		}
 		return nil
 	})
 	group.Go(func() error { return conn.Drain(ctx, a.insert) })
-	group.Go(func() error { return conn.ServeTrail(ctx, a.events) })
+	group.Go(func() error {
+		return conn.ServeTrail(ctx, a.await, bus.TrimmedEvents(a.events), bus.AskStats.By(store.Stats), bus.AskSearch.By(store.Search), bus.AskErase.By(a.erase))
+	})
 	group.Go(func() error { return a.wires.run(ctx) })
 	return group.Wait()
 }
@@ -62,15 +70,6 @@ func (a *auditor) insert(ctx context.Context, commits []pack.Commit) error {
 	if err := a.migrate(ctx); err != nil {
 		return err
 	}
-	for _, commit := range commits {
-		for _, e := range commit.Events {
-			if executed, ok := e.Data.(*event.Executed); ok && executed.Stored != nil {
-				if err := a.insertResult(ctx, commit.Partition, e, executed.Stored.SHA256); err != nil {
-					return err
-				}
-			}
-		}
-	}
 	err := a.store.Insert(ctx, a.conn.LogID(), commits)
 	if err == nil {
 		a.wires.note(commits)
@@ -78,15 +77,14 @@ func (a *auditor) insert(ctx context.Context, commits []pack.Commit) error {
 	return err
 }
 
-func (a *auditor) insertResult(ctx context.Context, partition int, e *event.Event, sum string) error {
+// result returns the large result that an event names, or nil if it is lost.
+func (a *auditor) result(ctx context.Context, partition int, e *event.Event, sum string) ([]byte, error) {
 	result, err := a.conn.LoadResult(ctx, partition, sum)
 	if errors.Is(err, bus.ErrNoBlob) {
 		a.conn.Logger().Error("a large result is missing, so the trail has only its hash and preview", "tenant", e.Tenant, "task", e.Task, "action", e.Action)
-		return nil
-	} else if err != nil {
-		return err
+		return nil, nil
 	}
-	return a.store.InsertPayload(ctx, e.Tenant, e.Task, sum, result)
+	return result, err
 }
 
 // await gives a ClickHouse that has only just been started a moment to answer.
@@ -102,7 +100,6 @@ func (a *auditor) await(ctx context.Context) {
 func (a *auditor) events(ctx context.Context, key event.Key, after uint64) ([]bus.Placed, error) {
 	// A pack holds fewer events of one task than this, so a full page has at least one whole pack.
 	const page = 4000
-	a.await(ctx)
 	rows, err := a.store.Events(ctx, key, trail.Position{Log: a.conn.LogID(), Seq: after, Index: math.MaxUint32}, page)
 	var placed []bus.Placed
 	for _, row := range rows {

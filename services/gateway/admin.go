@@ -57,15 +57,21 @@ func (g *Gateway) revokeToken(ctx context.Context, r request) error {
 
 // syncAudit answers once ClickHouse has every event that the log held when it was asked.
 func (g *Gateway) syncAudit(ctx context.Context, r request) error {
-	const patience = 10 * time.Second
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	if err := g.conn.Audited(ctx); ctx.Err() != nil {
-		return api.Unavailable.Errorf("the auditor has not caught up with the log within %s", patience)
-	} else if err != nil {
+	if err := g.audited(ctx); err != nil {
 		return err
 	}
 	return r.reply(http.StatusOK, struct{}{})
+}
+
+func (g *Gateway) audited(ctx context.Context) error {
+	const patience = 10 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := g.conn.Audited(ctx)
+	if ctx.Err() != nil {
+		return api.Unavailable.Errorf("the auditor has not caught up with the log within %s", patience)
+	}
+	return err
 }
 
 // profile serves the Go runtime's profiles.

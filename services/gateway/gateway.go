@@ -92,7 +92,11 @@ func (g *Gateway) routes() []route {
 		{"POST", "/v1/tokens", admin(g.createToken)},
 		{"GET", "/v1/tokens", admin(g.listTokens)},
 		{"DELETE", "/v1/tokens/{id}", admin(g.revokeToken)},
+		{"GET", "/v1/stats", g.stats},
+		{"GET", "/v1/search", g.search},
 		{"POST", "/v1/audit/sync", admin(g.syncAudit)},
+		{"GET", "/v1/audit/heads", admin(g.auditHeads)},
+		{"POST", "/v1/audit/erasures", admin(g.erase)},
 		{"GET", "/debug/pprof/{profile}", admin(profile)},
 	}
 }

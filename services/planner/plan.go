@@ -20,6 +20,7 @@ func Plan(ctx context.Context, m model.Model, agent *manifest.Agent, earlier tas
 // planWithin is Plan for a window, which it halves for as long as the provider finds the request too long.
 func planWithin(ctx context.Context, m model.Model, agent *manifest.Agent, earlier task.Conversation, t *task.Task, window *int64, now func() time.Time) ([]*event.Event, error) {
 	var spent event.Usage
+	began := now()
 	for req := ask(agent, earlier, t, *window); ; {
 		reply, err := m.Turn(ctx, req)
 		if err == nil {
@@ -40,7 +41,12 @@ func planWithin(ctx context.Context, m model.Model, agent *manifest.Agent, earli
 		}
 		if req == refused {
 			failed.Usage = spent
-			return []*event.Event{failure(t, failed, now())}, nil
+			e := failure(t, failed, now())
+			if d, spec := e.Data.(*event.ModelFailure), agent.Model; spec != nil {
+				d.Provider, d.Asked, d.Params = spec.Provider, string(spec.Name), model.Params(spec, req)
+				d.DurationMS = max(0, float64(e.Time.Sub(began).Microseconds())/1e3)
+			}
+			return []*event.Event{e}, nil
 		}
 	}
 }

@@ -197,6 +197,10 @@ func TestEveryHTTPOperationIsAsOpenAPIDescribesIt(t *testing.T) {
 	for _, line := range []string{"GET /v1/tokens", "DELETE /v1/tokens/" + token, "POST /v1/audit/sync", "GET /debug/pprof/heap"} {
 		c.ask(admin, line+" 200", "")
 	}
+	c.ask(admin, "GET /v1/audit/heads 200", "")
+	c.ask(admin, "POST /v1/audit/erasures 200", encode(t, object{"tenant": s.tenant, "user": "carol"}))
+	c.ask(alice, "GET /v1/stats?from=1h 200", "")
+	c.ask(alice, "GET /v1/search?limit=1 200", "")
 	for _, path := range []string{"/healthz", "/readyz", "/metrics"} {
 		c.ask("", "GET "+path+" 200", "")
 	}

@@ -51,6 +51,7 @@ tools:
       description: Pay for an order.
       idempotent: true
       risk: medium
+      audit_level: arguments
       input:
         type: object
         required: [id, user, amount]

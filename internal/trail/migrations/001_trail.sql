@@ -1,4 +1,5 @@
--- The sort key ends in the event's place in the log, so copies of one event collapse in a merge.
+-- The sort key ends in the event's place in the log, so copies of one event collapse in a merge,
+-- which keeps the one that says least.
 CREATE TABLE IF NOT EXISTS rein.events (
     time DateTime64(6, 'UTC'),
     id String CODEC(NONE),
@@ -16,6 +17,9 @@ CREATE TABLE IF NOT EXISTS rein.events (
     salt String CODEC(NONE),
     payload_hash FixedString(32) CODEC(NONE),
     problem String,
+    -- 1 if data was cut by audit_level and 2 if it was erased. The auditor's seal then vouches for what is left.
+    redaction UInt8,
+    seal String,
     log LowCardinality(String),
     partition UInt16,
     seq UInt64,
@@ -28,6 +32,7 @@ CREATE TABLE IF NOT EXISTS rein.events (
     rule LowCardinality(String),
     status LowCardinality(String),
     verdict LowCardinality(String),
+    result_sha256 String,
     -- Where the args or the result lie in data. ClickHouse's JSON functions would respell
     -- their numbers, and give up on the whole payload over one that is out of range.
     value_start UInt32,
@@ -35,7 +40,7 @@ CREATE TABLE IF NOT EXISTS rein.events (
 
     INDEX by_seq seq TYPE minmax GRANULARITY 1
 )
-ENGINE = ReplacingMergeTree
+ENGINE = ReplacingMergeTree(redaction)
 PARTITION BY toYYYYMM(time)
 PRIMARY KEY (tenant, task_id)
 ORDER BY (tenant, task_id, log, seq, position, partition)
@@ -54,7 +59,10 @@ CREATE TABLE IF NOT EXISTS rein.packs (
     hash FixedString(32) CODEC(NONE),
     certificate LowCardinality(String),
     signature FixedString(64) CODEC(NONE),
-    events UInt32
+    events UInt32,
+    -- With these, a fault is traced to its event and not only to its pack.
+    event_ids Array(String) CODEC(NONE),
+    event_hashes String CODEC(NONE)
 )
 ENGINE = ReplacingMergeTree
 ORDER BY (log, partition, seq)
@@ -64,16 +72,146 @@ SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_aft
 CREATE TABLE IF NOT EXISTS rein.payloads (
     time DateTime('UTC') DEFAULT now(),
     tenant LowCardinality(String),
+    user String,
     task_id String,
     sha256 String,
+    -- The place of the last event that names it.
+    log LowCardinality(String),
+    partition UInt16,
+    seq UInt64,
     body String CODEC(ZSTD(1))
 )
-ENGINE = ReplacingMergeTree
-ORDER BY (tenant, task_id, sha256)
+ENGINE = ReplacingMergeTree(seq)
+ORDER BY (tenant, task_id, sha256, log)
 SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 30,
     index_granularity = 8, merge_max_block_size = 8;
 
--- The views use only aggregates that a second copy of an event cannot change, so they need no FINAL.
+CREATE TABLE IF NOT EXISTS rein.removals (
+    id String,
+    record String,
+    signature String
+)
+ENGINE = ReplacingMergeTree
+ORDER BY id
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1;
+
+-- The next two tables sum up the events, for questions about many tasks. They are in the order of
+-- time, so their parts hardly overlap and FINAL costs little.
+CREATE TABLE IF NOT EXISTS rein.steps (
+    time DateTime64(6, 'UTC') CODEC(Delta, LZ4),
+    tenant LowCardinality(String),
+    user String,
+    agent LowCardinality(String),
+    agent_version LowCardinality(String),
+    task_id String,
+    -- A failed model call has its event's id here.
+    action_id String CODEC(NONE),
+    revision UInt64,
+    is_action Bool,
+    tool LowCardinality(String),
+    origin LowCardinality(String),
+    status LowCardinality(String),
+    code LowCardinality(String),
+    rule LowCardinality(String),
+    verdict LowCardinality(String),
+    checks UInt32,
+    attempts UInt32,
+    -- The tool timed out, answered 5xx or lost the connection.
+    fault Bool,
+    write Bool,
+    in_workspace Bool,
+    held Bool,
+    -- A step that the action did not take has -1.
+    model_ms Float32,
+    decide_ms Float32,
+    wait_ms Float32,
+    tool_ms Float32,
+    verify_ms Float32,
+    overhead_ms Float32,
+    provider LowCardinality(String),
+    model LowCardinality(String),
+    input_tokens UInt32,
+    cached_input_tokens UInt32,
+    output_tokens UInt32,
+    cost_usd Float64,
+    cost_unknown Bool
+)
+ENGINE = ReplacingMergeTree(revision)
+PARTITION BY toYYYYMM(time)
+PRIMARY KEY time
+ORDER BY (time, action_id)
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 30,
+    merge_selector_base = 16;
+
+CREATE TABLE IF NOT EXISTS rein.task_states (
+    started DateTime64(6, 'UTC') CODEC(Delta, LZ4),
+    time DateTime64(6, 'UTC'),
+    tenant LowCardinality(String),
+    user String,
+    agent LowCardinality(String),
+    agent_version LowCardinality(String),
+    task_id String,
+    revision UInt64,
+    status LowCardinality(String),
+    stop_reason LowCardinality(String),
+    input String,
+    ended Bool,
+    outside Bool,
+    aided Bool,
+    turns UInt32,
+    tool_calls UInt32,
+    tokens UInt64,
+    cost_usd Float64,
+    duration_ms Float64,
+    worked_ms Float64,
+
+    INDEX by_time time TYPE minmax GRANULARITY 1
+)
+ENGINE = ReplacingMergeTree(revision)
+PARTITION BY toYYYYMM(started)
+PRIMARY KEY started
+ORDER BY (started, task_id, tenant)
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 30;
+
+CREATE VIEW IF NOT EXISTS rein.closed_actions AS
+SELECT * EXCEPT (revision, is_action) FROM rein.steps FINAL WHERE is_action;
+
+CREATE VIEW IF NOT EXISTS rein.ended_tasks AS
+SELECT * EXCEPT (revision, ended) FROM rein.task_states FINAL WHERE ended;
+
+CREATE VIEW IF NOT EXISTS rein.model_calls AS
+WITH
+    e.type = 'rein.model.failed.v1' AS has_failed,
+    if(e.value_length = 0, e.data,
+       concat(substring(e.data, 1, e.value_start), '0', substring(e.data, e.value_start + e.value_length + 1))) AS fields,
+    if(has_failed, fields, JSONExtractRaw(fields, 'turn')) AS reply,
+    JSONExtractRaw(reply, 'usage') AS used
+SELECT
+    e.time AS time,
+    e.tenant AS tenant,
+    e.user AS user,
+    e.task_id AS task_id,
+    e.action_id AS action_id,
+    e.agent AS agent,
+    e.agent_version AS agent_version,
+    JSONExtractUInt(reply, if(has_failed, 'turn', 'number')) AS turn,
+    JSONExtractString(reply, 'provider') AS provider,
+    JSONExtractString(reply, 'asked') AS model,
+    JSONExtractString(reply, 'model') AS version,
+    JSONExtractRaw(reply, 'params') AS params,
+    if(has_failed, 'failed', 'ok') AS status,
+    JSONExtractString(reply, 'class') AS error_class,
+    JSONExtractString(reply, 'reason') AS error,
+    JSONExtractUInt(used, 'input_tokens') AS input_tokens,
+    JSONExtractUInt(used, 'cached_input_tokens') AS cached_input_tokens,
+    JSONExtractUInt(used, 'output_tokens') AS output_tokens,
+    JSONExtractFloat(used, 'cost_usd') AS cost_usd,
+    toBool(JSONExtractBool(used, 'cost_unknown')) AS cost_unknown,
+    JSONExtractFloat(reply, 'duration_ms') AS duration_ms
+FROM rein.events AS e FINAL
+WHERE e.type IN ('rein.action.proposed.v1', 'rein.model.failed.v1') AND e.problem = '' AND reply != '';
+
+-- The next views use only aggregates that a second copy of an event cannot change, so they need no FINAL.
 CREATE VIEW IF NOT EXISTS rein.actions AS
 WITH
     bitShiftLeft(e.seq, 20) + e.position AS place,
@@ -130,12 +268,13 @@ SELECT
     JSONExtractString(outcome, 'code') AS code,
     JSONExtractString(outcome, 'reason') AS error,
     argMaxIf(value, place, is_executed) AS result,
-    JSONExtractString(outcome, 'stored', 'sha256') AS result_sha256,
+    argMaxIf(e.result_sha256, place, is_executed) AS result_sha256,
     argMaxIf(e.verdict, place, is_verified) AS verdict,
     JSONExtractString(argMaxIf(fields, place, is_verified), 'reason') AS verdict_reason,
     max(if(is_executed, JSONExtractUInt(fields, 'attempts'), 0)) AS attempts,
     max(if(is_executed, JSONExtractFloat(fields, 'duration_ms'), 0)) AS duration_ms,
-    dateDiff('microsecond', min(e.time), max(e.time)) / 1000 AS elapsed_ms
+    dateDiff('microsecond', min(e.time), max(e.time)) / 1000 AS elapsed_ms,
+    ['', 'audit_level', 'erased'][max(e.redaction) + 1] AS redacted
 FROM rein.events AS e
 WHERE e.action_id != '' AND e.problem = ''
 GROUP BY e.tenant, e.task_id, e.action_id;
@@ -177,7 +316,8 @@ SELECT
     min(e.time) AS started,
     if(ended, argMaxIf(e.time, place, is_finished), NULL) AS finished,
     dateDiff('microsecond', started, finished) / 1000 AS duration_ms,
-    e.log AS log
+    e.log AS log,
+    ['', 'audit_level', 'erased'][max(e.redaction) + 1] AS redacted
 FROM rein.events AS e
 WHERE e.task_id != '' AND e.problem = '' AND e.type NOT IN ('rein.task.restored.v1', 'rein.input.refused.v1', 'rein.feedback.given.v1')
 GROUP BY e.tenant, e.task_id, e.log;

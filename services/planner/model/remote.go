@@ -74,7 +74,7 @@ func (r *remote) Turn(ctx context.Context, req *Request) (*Reply, error) {
 		d.finish = finishLength
 	}
 	reply := d.reply()
-	reply.Turn.Provider = r.spec.Provider
+	reply.Turn.Provider, reply.Turn.Asked, reply.Turn.Params = r.spec.Provider, string(r.spec.Name), Params(r.spec, req)
 	reply.Turn.Model = cmp.Or(clip(r.withoutSecrets(d.model), maxNameBytes), string(r.spec.Name))
 	reply.Turn.Echo = d.echo.seal(r.mark)
 	reply.Turn.Usage = d.tokens.orEstimated(sent, d.size).priced(r.price)
