@@ -57,6 +57,7 @@ tools:
 	alice, ask := s.dial(s.alice.Token, s.tenant+".alice"), s.chat(call("note", `{}`), say("A private answer."))
 	alice.send(submitted(t, ask))
 	done := alice.task(event.TaskFinished)
+	equal(t, "a service's bad subject", nack(s.dial(s.user("").Token, s.tenant).js.Publish(t.Context(), "rein.in."+s.tenant+".alice@private", nil)), 400)
 	alice.send("private nonsense")
 	alice.refusal()
 	alice.send(submitted(t, s.ask(call("pay", `{}`))))
@@ -69,6 +70,7 @@ tools:
 	acks := 0
 	for _, heard := range ears {
 		for _, msg := range heard() {
+			lacks(t, "what another tenant heard", string(msg.Data), s.tenant, "alice", "private")
 			// Tests run side by side, so the acknowledgements of all of them come here.
 			if acks++; !strings.HasPrefix(msg.Subject, "_INBOX.") || len(msg.Header) > 0 || !acknowledgement.Match(msg.Data) {
 				t.Errorf("another tenant heard on %s: %v %s", msg.Subject, msg.Header, msg.Data)
@@ -111,4 +113,4 @@ tools:
 	lacks(t, "the action of the same id", s.http(robot.Token, "POST", "/v1/actions?wait=1s", act).body, "private", action.ID)
 }
 
-var acknowledgement = regexp.MustCompile(`^\{("stream":"REIN_INBOX","seq":\d+|"error":\{"code":\d+,"description":"(the subject is not|user) [^"]*"\})\}$`)
+var acknowledgement = regexp.MustCompile(`^\{("stream":"REIN_INBOX","seq":\d+|"error":\{"code":\d+,"description":"[^"]*"\})\}$`)
