@@ -74,6 +74,9 @@ func (t *Task) reportWork(r *event.Report) (red bool) {
 		r.Gates = append(r.Gates, gate)
 	}
 	r.Risks = t.Risks()
+	for _, risk := range t.StatedPlan().Risks {
+		r.Risks = append(r.Risks, "The model says: "+risk)
+	}
 	return red
 }
 
