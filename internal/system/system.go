@@ -123,6 +123,7 @@ func Start(ctx context.Context, cfg Config) (_ *System, err error) {
 	}
 	var jobs []func(context.Context) error
 	trees := workspace.NewStore(cfg.Data, cmp.Or(cfg.Keys, cfg.Data))
+	trees.Log = cmp.Or(cfg.Log, slog.Default())
 	for _, service := range cfg.Services {
 		if job := s.work(service, agents, trees); job != nil {
 			jobs = append(jobs, job)

@@ -124,7 +124,11 @@ func (t *Task) endChore(a *Action) {
 		}
 		t.remark(strings.TrimSpace("The task ended without green quality gates, so your changes were rolled back. " + notice))
 	case event.ReleaseTool:
-		w.Taken, w.Holding = false, false
+		// A notice says that the journal could not be read, so the log's own list is the better one.
+		if w.Taken, w.Holding = false, false; notice != "" {
+			w.Changes = before
+			w.notice(notice)
+		}
 	}
 }
 
