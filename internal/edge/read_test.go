@@ -61,11 +61,11 @@ func TestTheConformanceEventsParseInEveryMode(t *testing.T) {
 		reintest.Must(t, err)
 		for documents := yaml.NewDecoder(strings.NewReader(string(text))); ; {
 			var c conformanceEvent
-			if err := documents.Decode(&c); errors.Is(err, io.EOF) {
+			err := documents.Decode(&c)
+			if errors.Is(err, io.EOF) {
 				break
-			} else {
-				reintest.Must(t, err)
 			}
+			reintest.Must(t, err)
 			events = append(events, c)
 		}
 	}

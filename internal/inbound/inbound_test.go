@@ -189,6 +189,22 @@ func TestAReplyKeepsTheModelsWordsAsTextAndEndsWithTheHarnesss(t *testing.T) {
 	}
 }
 
+func TestAReplySaysWhatATaskWaitsForOrWhyItStopped(t *testing.T) {
+	held := func(level, args string) *task.View {
+		return &task.View{Summary: task.Summary{Status: event.Held}, Approvals: []task.Approval{{ID: "apr_0_x", Level: level, Tool: "pay", Args: event.JSON(args)}}}
+	}
+	for want, view := range map[string]*task.View{
+		"Waiting for an approver: pay {}.\n\n":         held(task.LevelApproval, "{}"),
+		`Answer "confirm apr_0_x" or "reject apr_0_x"`: held(task.LevelConfirmation, "{}"),
+		"pay, which is too long to show here":          held(task.LevelConfirmation, `{"a":"`+strings.Repeat("x", lineBytes)+`"}`),
+		"Out of turns.\n\nRein task : escalated":       {Summary: task.Summary{Status: event.Escalated}, Report: &event.Report{Message: "Out of turns."}},
+	} {
+		if got := words(manifest.FormatPlain, view); !strings.Contains(got, want) {
+			t.Errorf("%q lacks %q", got, want)
+		}
+	}
+}
+
 func TestTheTextTakesItsPlaceAmongTheArguments(t *testing.T) {
 	reply := hook(t, "standard", ", reply: {format: plain, url: 'https://a.test', into: ticket.comment.body}").Reply
 	letter, err := Write(reply, event.JSON(`{"ticket":{"id":12345678901234567890}}`), &task.View{Summary: task.Summary{ID: "t", Status: event.Completed}})

@@ -54,12 +54,12 @@ func put(object event.JSON, path []string, value event.JSON) (_ event.JSON, err 
 			return nil, err
 		}
 	}
-	if len(path) > 1 {
-		if members[path[0]], err = put(members[path[0]], path[1:], value); err != nil {
+	if name := path[0]; len(path) > 1 {
+		if members[name], err = put(members[name], path[1:], value); err != nil {
 			return nil, err
 		}
-	} else if members[path[0]] == nil {
-		members[path[0]] = value
+	} else if members[name] == nil {
+		members[name] = value
 	}
 	return event.Marshal(members)
 }

@@ -48,10 +48,9 @@ func (d Delivery) Read(agent string, hook *manifest.Inbound) (Meaning, error) {
 	for name := range d.Header {
 		vars.Headers[strings.ToLower(name)] = d.Header.Get(name)
 	}
-	// A sender has many kinds of payload, and a condition fails on those that it was not written for.
 	if hook.When != nil {
 		if wanted, err := hook.When.Bool(vars); err != nil {
-			return Meaning{Ignored: "when failed: " + err.Error()}, nil
+			return Meaning{Ignored: "when failed: " + err.Error()}, nil //nolint:nilerr // a condition fails on the kinds of payload that it was not written for
 		} else if !wanted {
 			return Meaning{Ignored: "when is false"}, nil
 		}

@@ -37,7 +37,10 @@ func (g *Gateway) postEvent(ctx context.Context, r request) error {
 	if err != nil {
 		return err
 	}
-	return g.deliver(ctx, r, in)
+	if err = g.deliver(ctx, r, in); err != nil && api.ProblemOf(err).Field != "" {
+		return api.Blame("data", err)
+	}
+	return err
 }
 
 // deliver hands an input to the gatekeeper, and answers with its task once the log has it.
@@ -50,7 +53,9 @@ func (g *Gateway) deliver(ctx context.Context, r request, in *api.Input) (err er
 		}
 	}
 	view, err := g.conn.Deliver(ctx, in)
-	if err != nil {
+	if in.Submit != nil && api.Conflict.Has(err) {
+		return api.Blame("id", err)
+	} else if err != nil {
 		return err
 	}
 	if view.Truncated {

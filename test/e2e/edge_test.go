@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/rein-harness/rein/internal/api"
 	"github.com/rein-harness/rein/internal/client"
 	"github.com/rein-harness/rein/internal/event"
@@ -104,4 +106,21 @@ func TestATaskIsCancelledByACloudEventOnEitherEdge(t *testing.T) {
 		reintest.Eventually(t, "the task is cancelled", func() bool { return s.alice.Rest(id).Status == event.Cancelled })
 	}
 	contains(t, "the report", second.again().Report.Message, "Never mind.")
+}
+
+func TestABinaryEventOverNATSHasItsHeadersDecoded(t *testing.T) {
+	s := stage(t, "")
+	l := s.dial(s.alice.Token, s.tenant+".alice")
+	header := nats.Header{
+		"ce-specversion": {"1.0"}, "ce-id": {"caf%C3%A9%201"}, "ce-source": {"/test"}, "ce-type": {string(api.TaskSubmitted)},
+		"ce-datacontenttype": {"application/json;%20charset=utf-8"}, "ce-user": {"bob"},
+	}
+	msg := &nats.Msg{Subject: l.in, Header: header, Data: []byte(encode(t, object{"agent": s.agent, "input": "Hello."}))}
+	reintest.Must(t, failure(l.js.PublishMsg(t.Context(), msg)))
+	view := l.task(event.TaskFinished)
+	equal(t, "the task", view.ID+" of "+view.User, "café 1 of alice")
+	header.Set("Content-Type", "application/cloudevents-batch+json")
+	reintest.Must(t, failure(l.js.PublishMsg(t.Context(), msg)))
+	why := l.refusal()
+	equal(t, "a batch", why.Code+" "+why.Field, "unsupported_media_type Content-Type")
 }

@@ -31,6 +31,7 @@ func TestTheSameRequestIsTheSameTask(t *testing.T) {
 	refused(t, "another user's request", api.Conflict, failure(s.user("bob").Submit(t.Context(), ask)))
 	ask.Input = s.ask().Input
 	refused(t, "another input", api.Conflict, failure(s.alice.Submit(t.Context(), ask)))
+	contains(t, "another input, in an event", s.http(s.alice.Token, "POST", "/v1/events", submitted(t, ask)).body, `"status":409`, `"field":"data.id"`)
 	equal(t, "the id in another tenant", s.sys.Client(s.tenant+"-other", "alice").Run(ask).Status, event.Completed)
 }
 
