@@ -28,12 +28,14 @@ func (g *gatekeeper) postBack(t *task.Task, agent *manifest.Agent) error {
 	if err != nil {
 		return err
 	}
-	// A task that waits again with no new hold has nothing new to say.
-	moment := len(t.Holds)
-	if t.End != nil {
-		moment = t.Events
+	moment := []string{t.Tenant, t.Task, string(view.Status)}
+	for _, hold := range view.Approvals {
+		moment = append(moment, hold.ID)
 	}
-	m := message.NewMessage(bus.Key(t.Tenant, t.Task, string(view.Status), strconv.Itoa(moment)), []byte(payload))
+	if t.End != nil {
+		moment = append(moment, strconv.Itoa(t.Events)) // an escalated task can end again
+	}
+	m := message.NewMessage("reply_"+api.Hash(moment...), []byte(payload))
 	m.Metadata = message.Metadata{api.MetaNoticeID: m.UUID, api.MetaAgentVersion: agent.Version, inbound.MetaName: t.Reply.Inbound}
 	return g.conn.Edge().Publish(bus.TopicNotices, m)
 }

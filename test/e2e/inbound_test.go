@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"bytes"
 	"crypto/hmac"
 	"crypto/sha256"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -19,6 +21,8 @@ import (
 	"github.com/rein-harness/rein/internal/reintest"
 )
 
+var confirmation = regexp.MustCompile(`confirm apr_[\w-]+`)
+
 func TestTheChatExampleAnswersInItsThreadAcrossARestart(t *testing.T) {
 	t.Parallel()
 	const token = "bot-token-90c2d1e7" //nolint:gosec // made up
@@ -26,7 +30,9 @@ func TestTheChatExampleAnswersInItsThreadAcrossARestart(t *testing.T) {
 	chat := &room.Room{Secret: hookSecret, Token: token, Show: func(text string) { posts <- text }}
 	var limited atomic.Bool
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if limited.Load() {
+		// Word of the hold may come again after a kill, and must not pass for the answer.
+		body, _ := io.ReadAll(r.Body) // a cut request is refused by the room
+		if r.Body = io.NopCloser(bytes.NewReader(body)); limited.Load() && bytes.Contains(body, []byte(": completed")) {
 			answer(http.StatusOK, `{"ok":false,"error":"ratelimited `+token+`"}`)(w, r)
 		} else {
 			chat.ServeHTTP(w, r)
@@ -71,13 +77,13 @@ func TestTheChatExampleAnswersInItsThreadAcrossARestart(t *testing.T) {
 	equal(t, "the same delivery again", deliver(asking), opened)
 	held := next(event.Held)
 	contains(t, "the word of the hold", held, "Waiting for you to confirm: reset_password", `"slack:U1"`)
-	confirmation := regexp.MustCompile(`confirm apr_[\w-]+`).FindString(held)
-	contains(t, "another person's confirmation", deliver(room.Mention("U2", confirmation)), "ignored")
+	word := confirmation.FindString(held)
+	contains(t, "another person's confirmation", deliver(room.Mention("U2", word)), "ignored")
 
 	limited.Store(true)
 	sys.Kill()
 	sys.Start()
-	equal(t, "the confirmation", deliver(room.Mention("U1", confirmation)), opened)
+	equal(t, "the confirmation", deliver(room.Mention("U1", word)), opened)
 	reintest.Eventually(t, "the reply has failed", func() bool { return strings.Contains(sys.Output(), "ratelimited ${SLACK_BOT_TOKEN}") })
 	sys.Kill()
 	limited.Store(false)
@@ -141,10 +147,23 @@ func TestAWebhooksReplySaysWhatWasNotDone(t *testing.T) {
 	equal(t, "the address", posts[1].RequestURI, "/repos/..%2Fx%3Fy/issues/7/comments")
 	equal(t, "the credential", posts[1].Header.Get("Authorization"), "Bearer "+shopToken)
 	equal(t, "the repeat's key", posts[1].Header.Get("Idempotency-Key"), posts[0].Header.Get("Idempotency-Key"))
-	contains(t, "the key", posts[1].Header.Get("Idempotency-Key"), id)
+	contains(t, "the key", posts[1].Header.Get("Idempotency-Key"), "reply_")
 	equal(t, "the body", posts[1].body, encode(t, object{
 		"body": "```text\nClosed, @everyone.\n```\n\n```text\nNot done (1):\n- close (denied) Leave it open.\n```\n\nRein task " + id + ": incomplete",
 	}))
+}
+
+func TestEachHoldOfAWebhooksTaskGetsAReply(t *testing.T) {
+	s := stageTickets(t)
+	s.publish(strings.NewReplacer("$TENANT", s.tenant, "then: deny", "then: confirm", "risk: low", "risk: low, idempotent: true").Replace(tickets))
+	deliver := func(text string) {
+		equal(t, "a delivery", s.http("", "POST", "/v1/inbound/"+s.agent+"/issues", comment(text), signed(comment(text), hookSecret)...).status, 200)
+	}
+	deliver(s.ask(call("close", `{}`), call("close", `{}`)).Input)
+	for i := range 2 {
+		deliver("/rein " + confirmation.FindString(s.shop.await("repos", i+1)[i].body))
+	}
+	contains(t, "the last reply", s.shop.await("repos", 3)[2].body, ": completed")
 }
 
 func TestABadDeliveryOpensNoTask(t *testing.T) {
