@@ -36,7 +36,7 @@ channels:
 
   acknowledgement:
     address: null
-    description: The reply subject of a message to the inbox.
+    description: The reply subject of a message to the inbox, under _INBOX or _ACK.<tenant>.<user>.
     messages:
       ack:
         contentType: application/json

@@ -25,7 +25,7 @@ func TestEverySubjectOfATokenIsDocumented(t *testing.T) {
 		_, rights := tokenRights(api.Token{TokenRequest: holder})
 		for _, right := range slices.Concat(rights.Publish, rights.Subscribe) {
 			subject, _, _ := strings.Cut(right, " ")
-			if subject != "_INBOX.>" && !slices.Contains(addresses, strings.NewReplacer("*", "x", ">", "x").Replace(subject)) {
+			if !strings.HasPrefix(subject, "_") && !slices.Contains(addresses, strings.NewReplacer("*", "x", ">", "x").Replace(subject)) {
 				t.Errorf("schemas/asyncapi.yaml lacks %s", subject)
 			}
 		}
