@@ -58,6 +58,7 @@ func (g *Gateway) act(ctx context.Context, who api.Caller, act *api.Act, wait ti
 	err := in.Act.Check()
 	if err == nil {
 		in.On, err = g.agents.Resolve(ctx, who, act.Agent)
+		err = api.Blame("agent", err)
 	}
 	if err == nil && !in.Session && !act.Again {
 		err = g.findable(ctx, in)

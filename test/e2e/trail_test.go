@@ -11,6 +11,7 @@ import (
 	"github.com/rein-harness/rein/internal/api"
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/reintest"
+	"github.com/rein-harness/rein/internal/task"
 	"github.com/rein-harness/rein/schemas"
 )
 
@@ -25,6 +26,14 @@ func TestEveryTypeOfEventReachesClickHouseAndMatchesItsSchema(t *testing.T) {
 	r.steer(admin, "resolve", api.Resolve{Action: r.Report.NotDone[0].Action, Happened: new(true)}).
 		steer(admin, "resume", api.Resume{MaxTurns: 2}).is(event.Escalated, event.CodeModelFailed)
 	s.alice.Trail(r.ID) // what is screened for a user matches the schemas too
+	reintest.Must(t, failure(s.alice.Steer(t.Context(), r.ID, "feedback", api.Feedback{Rating: 1})))
+	s.publish("\ntools: {allow: [own], define: {own: {self_run: true, read_only: true}}}")
+	o := s.outsider("c")
+	own := o.act("own", `{}`)
+	own.SelfRun = true
+	o.gets(task.StatusAllowed, own)
+	own.Report = &event.Reported{Status: event.OK}
+	o.gets(event.OK, own)
 	l := s.dial(s.alice.Token, s.tenant+".alice")
 	l.send("not an event")
 	l.refusal()
