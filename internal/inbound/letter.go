@@ -54,7 +54,7 @@ func put(object event.JSON, path []string, value event.JSON) (_ event.JSON, err 
 			return nil, err
 		}
 	}
-	if name := path[0]; len(path) > 1 {
+	if name := path[0]; len(path) > 1 { //nolint:gosec // a path is never empty
 		if members[name], err = put(members[name], path[1:], value); err != nil {
 			return nil, err
 		}

@@ -61,16 +61,8 @@ func (h *HTTP) Request(ctx context.Context, sent event.JSON, key string) (*http.
 		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
 		req.Header.Set("Content-Type", "application/json")
 	}
-	for name, template := range h.Headers {
-		value, err := template.Resolve()
-		if err != nil {
-			return nil, err
-		}
-		// A secret that was read from a file often ends in a line break.
-		if value = strings.TrimSpace(value); !httpguts.ValidHeaderFieldValue(value) {
-			return nil, fmt.Errorf("the header %s has a value that HTTP does not allow", name)
-		}
-		req.Header.Set(name, value)
+	if err := SetHeaders(req.Header, h.Headers); err != nil {
+		return nil, err
 	}
 	req.Host = cmp.Or(req.Header.Get("Host"), req.Host) // net/http sends the field, and not the header
 	if key != "" {
@@ -103,4 +95,20 @@ func addQuery(u *url.URL, args map[string]event.JSON) {
 		u.RawQuery += "&"
 	}
 	u.RawQuery += query.Encode()
+}
+
+// SetHeaders resolves a manifest's headers into those of a request.
+func SetHeaders(into http.Header, headers map[string]Template) error {
+	for name, template := range headers {
+		value, err := template.Resolve()
+		if err != nil {
+			return err
+		}
+		// A secret that was read from a file often ends in a line break.
+		if value = strings.TrimSpace(value); !httpguts.ValidHeaderFieldValue(value) {
+			return fmt.Errorf("the header %s has a value that HTTP does not allow", name)
+		}
+		into.Set(name, value)
+	}
+	return nil
 }

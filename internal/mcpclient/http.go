@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/url"
@@ -13,8 +12,8 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
-	"golang.org/x/net/http/httpguts"
 
+	"github.com/rein-harness/rein/internal/egress"
 	"github.com/rein-harness/rein/internal/manifest"
 )
 
@@ -37,15 +36,8 @@ func overHTTP(server *manifest.Server) (mcp.Transport, error) {
 		return nil, fmt.Errorf("%s does not give an http or https URL", server.URL)
 	}
 	headers := http.Header{"User-Agent": {"rein"}}
-	for name, template := range server.Headers {
-		value, err := template.Resolve()
-		if err != nil {
-			return nil, err
-		}
-		if value = strings.TrimSpace(value); !httpguts.ValidHeaderFieldValue(value) {
-			return nil, fmt.Errorf("the header %s has a value that HTTP does not allow", name)
-		}
-		headers.Set(name, value)
+	if err := manifest.SetHeaders(headers, server.Headers); err != nil {
+		return nil, err
 	}
 	return &mcp.StreamableClientTransport{
 		Endpoint: address, HTTPClient: &http.Client{Transport: courier(headers)}, DisableStandaloneSSE: true, MaxEventSize: MaxMessageBytes,
@@ -86,18 +78,11 @@ func cause(err error) string {
 		return fmt.Sprintf("it answered with error %d: %s", answer.Code, answer.Message)
 	}
 	text := err.Error()
-	op, isNet := errors.AsType[*net.OpError](err)
-	switch {
+	switch cause := egress.Cause(err); {
 	case errors.Is(err, context.DeadlineExceeded):
 		return "it did not answer in time"
-	case errors.Is(err, context.Canceled):
-		return "the work was stopped"
-	case errors.As(err, new(*net.DNSError)):
-		return "its name did not resolve"
-	case isNet:
-		return op.Err.Error()
-	case strings.Contains(text, "tls: "):
-		return "its TLS handshake or certificate failed"
+	case cause != "":
+		return cause
 	case strings.Contains(text, "redirect not followed"):
 		return "it redirects to another origin or method"
 	case strings.Contains(text, (&http.MaxBytesError{}).Error()):

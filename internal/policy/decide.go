@@ -48,6 +48,8 @@ func Decide(agent *manifest.Agent, t *task.Task, a *task.Action, vars *expr.Vars
 		return r.from(tool.Source).deny(event.CodeTenantNotAllowed, a.Tool+" is not available to this tenant.")
 	case len(tool.AllowedRoles) > 0 && !slices.ContainsFunc(tool.AllowedRoles, func(role string) bool { return slices.Contains(vars.Principal.Roles, role) }):
 		return r.from(tool.Source).deny(event.CodeRoleNotAllowed, "The user has no role that may use "+a.Tool+".")
+	case a.SelfRun && !tool.SelfRun && tool.Builtin == "":
+		return r.from(tool.Source).deny(event.CodeToolNotAllowed, a.Tool+" has a backend, so only Rein can run it.")
 	case a.SelfRun && (tool.Effect != nil || len(tool.Inject) > 0):
 		return r.from(tool.Source).deny(event.CodeToolNotAllowed, a.Tool+" has an effect key or injected arguments, so only Rein can run it.")
 	}

@@ -25,8 +25,10 @@ func Vars(t *task.Task, a *task.Action, store Store, now time.Time) (*expr.Vars,
 	}
 	vars := &expr.Vars{
 		Args: expr.NewDoc(a.Sent()), Principal: t.Principal(), Now: now,
-		Task:    expr.Task{ID: t.Task, Conversation: t.Conversation, Input: t.Input},
-		History: sync.OnceValue(func() []expr.Past { return history(append(earlier[:len(earlier):len(earlier)], t.Exchange())) }),
+		Task: expr.Task{ID: t.Task, Conversation: t.Conversation, Input: t.Input},
+		History: sync.OnceValue(func() []expr.Past {
+			return history(append(earlier[:len(earlier):len(earlier)], t.Exchange()), a.SelfRun)
+		}),
 	}
 	for _, fact := range a.Lookups {
 		if fact.Purpose != event.ForFact || fact.Status() != event.OK {
@@ -44,11 +46,13 @@ func Vars(t *task.Task, a *task.Action, store Store, now time.Time) (*expr.Vars,
 	return vars, nil
 }
 
-func history(conversation task.Conversation) []expr.Past {
+// history leaves out what an outside agent only says that it ran, unless that is what is being judged.
+// Otherwise the agent could talk its way past a rule on a tool that Rein runs.
+func history(conversation task.Conversation, selfRun bool) []expr.Past {
 	var past []expr.Past
 	for _, x := range conversation {
 		for _, a := range x.Actions {
-			if a.Status() == event.OK && !a.Final && a.Origin != event.FromHarness {
+			if a.Status() == event.OK && !a.Final && a.Origin != event.FromHarness && (selfRun || !a.SelfRun) {
 				past = append(past, expr.Past{Task: x.Task, Tool: a.Tool, Args: a.Sent(), Result: a.Outcome.Result, Time: a.Time})
 			}
 		}

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -34,7 +33,7 @@ func (r Ruling) builtin(agent *manifest.Agent, t *task.Task, a *task.Action, var
 	}
 	switch {
 	case tool.Builtin == manifest.NetworkRequest:
-		r.Read = args.Method == "" || args.Method == http.MethodGet || args.Method == http.MethodHead
+		r.Read = args.Method == "" || args.Method == "GET" || args.Method == "HEAD"
 		if err := agent.Hosts.CheckURL(args.URL); err != nil {
 			return r.from(tool.Source).deny(event.CodeHostNotAllowed, sentence(err))
 		}

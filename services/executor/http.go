@@ -1,12 +1,12 @@
 package executor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"slices"
@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rein-harness/rein/internal/egress"
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/manifest"
 	"github.com/rein-harness/rein/internal/task"
@@ -114,17 +115,5 @@ func cause(err error, timeout time.Duration) string {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return "no reply within " + timeout.String()
 	}
-	if errors.Is(err, context.Canceled) {
-		return "the task was stopped"
-	}
-	if _, ok := errors.AsType[*net.DNSError](err); ok {
-		return "its name did not resolve"
-	}
-	if op, ok := errors.AsType[*net.OpError](err); ok {
-		return op.Err.Error()
-	}
-	if strings.HasPrefix(err.Error(), "tls: ") {
-		return "its TLS handshake or certificate failed"
-	}
-	return "the connection failed"
+	return cmp.Or(egress.Cause(err), "the connection failed")
 }

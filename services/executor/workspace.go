@@ -63,7 +63,7 @@ func (w treeTool) Contained() bool { return !w.online }
 // Recall implements Journaled. The harness's own actions are safe to repeat, and reads leave no record.
 func (w treeTool) Recall() (*Reply, error) {
 	if w.unusable != nil || !w.tool.Alters() {
-		return nil, nil
+		return nil, nil //nolint:nilerr // Call says why the tree is unusable
 	}
 	outcome, err := w.tree.Recall(w.name())
 	if outcome == nil {

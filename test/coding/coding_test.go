@@ -63,9 +63,11 @@ func (p project) completes(says ...string) string {
 	if code := run.Wait(); code != 0 {
 		p.Fatalf("rein run exited with %d", code)
 	}
-	for rest, found := run.Output(), true; len(says) > 0; says = says[1:] {
-		if _, rest, found = strings.Cut(rest, says[0]); !found {
-			p.Fatalf("rein run did not go on to say %q", says[0])
+	rest := run.Output()
+	for _, words := range says {
+		var found bool
+		if _, rest, found = strings.Cut(rest, words); !found {
+			p.Fatalf("rein run did not go on to say %q", words)
 		}
 	}
 	return run.Output()

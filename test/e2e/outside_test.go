@@ -49,7 +49,7 @@ func (o outsider) act(tool, args string) api.Act {
 }
 
 func (o outsider) gets(status event.Outcome, act api.Act) *task.Outcome {
-	o.scene.Helper()
+	o.Helper()
 	outcome, err := o.Act(o.Context(), act)
 	reintest.Must(o.scene, err)
 	if outcome.Status != status {
@@ -181,7 +181,19 @@ func TestAHoldDoesNotKeepANewVersionWaiting(t *testing.T) {
 }
 
 func TestASelfRunCallIsJudgedAndNeverSent(t *testing.T) {
-	o := stage(t, forOutsiders+`  - {id: small, tools: [look], when: 'args.?n.orValue(0) > 5', then: deny, reason: Too large.}`).outsider("c")
+	o := stage(t, `
+tools:
+  allow: [look, wire, after_look, pay, ship]
+  define:
+    look: {self_run: true, read_only: true}
+    wire: {self_run: true, requires_confirmation: true}
+    after_look: {self_run: true, risk: low}
+    pay: {self_run: true, risk: low, effect: '"once"'}
+    ship: {risk: low, result: true}
+rules:
+  - {id: look-first, tools: [after_look, ship], when: '!history.exists(h, h.tool == "look")', then: deny, reason: Look first.}
+  - {id: small, tools: [look], when: 'args.?n.orValue(0) > 5', then: deny, reason: Too large.}
+`).outsider("c")
 	own := func(tool, args string, report *event.Reported) api.Act {
 		act := o.act(tool, args)
 		act.SelfRun, act.Report = true, report
@@ -196,8 +208,11 @@ func TestASelfRunCallIsJudgedAndNeverSent(t *testing.T) {
 	done := &event.Reported{Status: event.OK, Result: event.JSON(`1`)}
 	equal(t, "the report's action", o.gets(event.OK, own("look", `{}`, done)).ID, allowed.ID)
 	refused(t, "a report of what was denied", api.NotFound, failure(o.Act(t.Context(), own("look", `{"n":6}`, done))))
-	o.gets(event.OK, o.act("after_look", `{}`))
-	o.shop.had("look", 0)
+	o.gets(task.StatusAllowed, own("after_look", `{}`, nil))
+	o.gets(event.OK, own("after_look", `{}`, done))
+	equal(t, "the agent's word opens nothing that Rein runs", o.gets(event.Denied, o.act("ship", `{}`)).Rule, "look-first")
+	equal(t, "nor can it run that itself", o.gets(event.Denied, own("ship", `{}`, nil)).Rule, event.CodeToolNotAllowed)
+	equal(t, "nor Rein its tool", o.gets(event.Denied, o.act("look", `{}`)).Rule, event.CodeToolNotAllowed)
 
 	reintest.Must(t, failure(o.alice.Steer(t.Context(), allowed.Task, "cancel", api.Cancel{})))
 	o.rest(o.alice, allowed.Task).is(event.Cancelled)
