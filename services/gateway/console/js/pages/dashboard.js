@@ -2,7 +2,7 @@ import { call, withQuery } from "../api.js";
 import { bars } from "../chart.js";
 import { fill, h, redraws } from "../dom.js";
 import { filters, ranges, since } from "../filters.js";
-import { compact, cost, count, duration, plural, share, words } from "../format.js";
+import { compact, cost, count, duration, plural, share } from "../format.js";
 import { live } from "../live.js";
 import { badge, card, code, empty, heading, muted, select, table } from "../parts.js";
 import { oversees } from "../rights.js";
@@ -23,7 +23,7 @@ function figures({ headline, totals, overhead }) {
       h("span.meter", { "--part": headline.share ?? 0 }),
       muted(`${count(headline.unaided)} of ${plural(headline.ended, "task")} that ended`)),
     tile("Completed", share(totals.completed, totals.ended), `${count(totals.escalated)} escalated`),
-    tile("Actions", compact(totals.actions), `${count(totals.denied)} denied, ${count(totals.held)} held`),
+    tile("Actions", compact(totals.actions), `${compact(totals.denied)} denied`),
     tile("Model cost", cost(totals.cost_usd), `${compact(totals.tokens)} tokens`),
     tile("Rein's overhead", duration(overhead.p50_ms), `median; p95 ${duration(overhead.p95_ms)}`));
 }
@@ -52,16 +52,17 @@ const ranking = (title, list, headings, row) => card(title, list?.length ? table
 /** @param {any} stats @param {string} hours */
 const rankings = (stats, hours) =>
   h("div.split.even", {},
-    ranking("Reasons for failure", stats.failures, ["Reason", "Of", "Status", "#Times"], (f) => [code(f.reason), f.tool ? code(f.tool) : words(f.of), f.status && badge(f.status), count(f.count)]),
+    ranking("Reasons for failure", stats.failures, ["Reason", "Status", "#Times"],
+      (f) => [[code(f.reason), muted(" ", f.tool ? code(f.tool) : f.of)], f.status && badge(f.status), count(f.count)]),
     ranking("Denials by rule", stats.denials, ["Rule", "Tool", "Agent", "#Times"], (d) => [code(d.rule), code(d.tool), d.agent, count(d.count)]),
     ranking("Busiest tools", stats.tools, ["Tool", "#Calls", "#Denied", "#Failed", "#Median", "#p95"],
-      (t) => [code(t.tool), count(t.calls), count(t.denied), count(t.failed), duration(t.p50_ms), duration(t.p95_ms)]),
+      (t) => [code(t.tool), compact(t.calls), compact(t.denied), compact(t.failed), duration(t.p50_ms), duration(t.p95_ms)]),
     ranking("Time and cost by step", stats.steps, ["Step", "#Times", "#Median", "#p95", "#Cost"],
       (s) => [stepNames.get(s.step) ?? s.step, count(s.count), duration(s.p50_ms), duration(s.p95_ms), s.cost_usd ? cost(s.cost_usd) : "–"]),
     ranking("Agents", stats.agents, ["Agent", "#Tasks", "#Unaided", "#Completed", "#Cost"],
       (a) => [h("a", { href: withQuery("#/tasks", { agent: a.agent, hours }) }, a.agent), count(a.tasks), share(a.unaided, a.ended), share(a.completed, a.ended), cost(a.cost_usd)]),
     ranking("Models", stats.models, ["Model", "#Calls", "#Failed", "#Tokens", "#Median", "#Cost"],
-      (m) => [code(m.model || m.provider), count(m.calls), count(m.failed), compact(m.input_tokens + m.output_tokens), duration(m.p50_ms), m.cost_unknown ? "no price" : cost(m.cost_usd)]));
+      (m) => [code(m.model || m.provider), compact(m.calls), compact(m.failed), compact(m.input_tokens + m.output_tokens), duration(m.p50_ms), m.cost_unknown ? "no price" : cost(m.cost_usd)]));
 
 /** @param {import("../types.js").Visit} visit */
 export function dashboardPage({ me, query, signal }) {
