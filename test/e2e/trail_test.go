@@ -37,7 +37,7 @@ func TestEveryTypeOfEventReachesClickHouseAndMatchesItsSchema(t *testing.T) {
 	l := s.dial(s.alice.Token, s.tenant+".alice")
 	l.send("not an event")
 	l.refusal()
-	freeze := idOf(t, s.http(s.sys.Token, "POST", "/v1/freezes", encode(t, api.Freeze{Tenant: s.tenant})).body)
+	freeze := s.freeze()
 	s.http(s.sys.Token, "POST", "/v1/tripwires/"+freeze+"/reset", "")
 
 	s.sys.AwaitAudit()
