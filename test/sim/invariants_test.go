@@ -71,7 +71,7 @@ func (w *world) witness(l *log, e *event.Event) {
 func (c *call) before() (events []*event.Event) {
 	for _, commit := range c.log.commits[:min(c.seq, uint64(len(c.log.commits)))] {
 		for _, e := range commit.Events {
-			if e.Data != nil && e.Key() == c.task {
+			if e.Data != nil && (e.Key() == c.task || e.Type == event.WireTripped) {
 				events = append(events, e)
 			}
 		}
@@ -86,6 +86,8 @@ func noToolRunsWithoutAnAllow(w *world, fail failf) {
 			switch d := e.Data.(type) {
 			case *event.Stop:
 				stopped = true
+			case *event.Tripped:
+				stopped = stopped || d.Tool == "" || d.Tool == c.tool.Name
 			case *event.Resumed:
 				stopped = false
 			case *event.Started:

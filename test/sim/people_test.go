@@ -32,12 +32,13 @@ func (w *world) offerWord(a *agenda, p *person) {
 		}
 	}
 	o, s, in := w.owner(w.logs[p.Partition], event.Gatekeeper), slot{p.key(), reviewJob}, p.input
+	said := p.words[0]
 	if o.busy(s) {
 		return
 	}
 	a.at(p.at, func() {
 		o.start(s, func(j *job) error {
-			err := j.hear(p.request, in)
+			err := j.hear(p.request, said, in)
 			if err == nil && p.input == in {
 				p.words, p.input = p.words[1:], nil
 			}
@@ -59,6 +60,7 @@ func (w *world) occasion(r request, said word) *api.Input {
 		return nil
 	case said.Do == "cancel":
 		in.Cancel = &api.Cancel{}
+	case said.Do == "freeze":
 	case said.Do == "resume" && t.Status == event.Escalated:
 		in.Resume = &api.Resume{Note: "Go on.", MaxTurns: said.Turns}
 	case said.Do == "resolve" && t.Status == event.Escalated && t.Any(task.InDoubt):
@@ -96,7 +98,14 @@ func (w *world) tookEffect(a *task.Action) bool {
 }
 
 // hear stands for the gatekeeper's handling of an input.
-func (j *job) hear(r request, in *api.Input) error {
+func (j *job) hear(r request, said word, in *api.Input) error {
+	if said.Do == "freeze" {
+		trip := &event.Tripped{ID: "trp_1", Wire: event.WireFreeze, Response: event.Freeze, Target: event.Target{Tenant: tenant, Tool: said.Args}, Reason: "Frozen."}
+		if trip.Tool != "" {
+			trip.Response = event.FreezeTool
+		}
+		return j.Append(event.New(event.Scope{Tenant: tenant}, "", j.now, trip))
+	}
 	t := j.task
 	kept, known := j.kept[j.key]
 	if in.Submit != nil {

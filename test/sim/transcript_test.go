@@ -73,6 +73,8 @@ func describe(e *event.Event) string {
 		say(fmt.Sprint("happened=", d.Happened), d.By)
 	case *event.Stop:
 		say(d.Code)
+	case *event.Tripped:
+		say(d.Response, d.Tool)
 	case *event.Checkpoint:
 		say(d.Task)
 	case *event.ModelFailure:
