@@ -35,7 +35,12 @@ func Run(ctx context.Context, conn *bus.Conn, dsn string, retain time.Duration) 
 	}
 	defer func() { err = errors.Join(err, store.Close()) }()
 	agents := catalog.New(conn)
-	a := &auditor{conn: conn, store: store, agents: agents, wires: newWatcher(conn, agents, store)}
+	watched, err := trail.Open(dsn)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, watched.Close()) }()
+	a := &auditor{conn: conn, store: store, agents: agents, wires: newWatcher(conn, agents, watched)}
 	signer, _ := conn.Keys()
 	store.Sources = trail.Sources{Signer: signer, Levels: a.levels, Result: a.result}
 	group, ctx := errgroup.WithContext(ctx)

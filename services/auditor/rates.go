@@ -42,7 +42,7 @@ func (w *watcher) breaker(ctx context.Context, s subject, b *manifest.Breaker) e
 			failed = w.raise(ctx, s, event.Tripped{
 				Wire: event.WireBreaker, Response: event.OpenBreaker, Target: on, ProbeMS: b.ProbeEvery.Milliseconds(),
 				Reason: fmt.Sprintf("The breaker of %s is open: %d of its last %d calls met a timeout, a 5xx or a lost connection.", tool, calls.Hits, calls.All),
-			}, calls.First, figures{"calls": calls.All, "faults": calls.Hits, "since": calls.First, "failure_rate": b.FailureRate})
+			}, calls.First, figures{"calls": calls.All, "faults": calls.Hits, "since": calls.First, "threshold": b.FailureRate})
 		}
 		err = errors.Join(err, failed)
 	}

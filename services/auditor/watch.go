@@ -25,6 +25,7 @@ const (
 	// A look that fails is tried again after a rest, a few times.
 	failedRest = time.Second
 	maxFailed  = 30
+	slowQuery  = time.Second
 )
 
 // subject is one tenant's use of one version of an agent. Wires watch each by itself.
@@ -48,12 +49,13 @@ type watcher struct {
 	conn   *bus.Conn
 	agents *catalog.Catalog
 	store  *trail.Store
-	// The user's own queries have slots of their own, so that slow ones delay no other wire.
-	builtIn, custom, alarms chan struct{}
-	usual                   *expirable.LRU[subject, trail.Usual]
-	rates                   *expirable.LRU[subject, trail.Tally]
-	running                 sync.WaitGroup
-	stored                  chan struct{}
+	// The user's queries have slots of their own, and those that have lately been slow share one. So they delay no other wire.
+	builtIn, custom, slow, alarms chan struct{}
+	slowQueries                   *expirable.LRU[[2]string, bool]
+	usual                         *expirable.LRU[subject, trail.Usual]
+	rates                         *expirable.LRU[subject, trail.Tally]
+	running                       sync.WaitGroup
+	stored                        chan struct{}
 
 	mu   sync.Mutex
 	news map[subject]*news
@@ -63,10 +65,12 @@ type watcher struct {
 	again map[look]bool
 }
 
+// newWatcher takes a store of its own, so that no wire keeps an insert waiting for a connection.
 func newWatcher(conn *bus.Conn, agents *catalog.Catalog, store *trail.Store) *watcher {
 	const subjects, fresh = 10_000, 30 * time.Second
 	return &watcher{
-		conn: conn, agents: agents, store: store, builtIn: make(chan struct{}, 3), custom: make(chan struct{}, 3), alarms: make(chan struct{}, 16),
+		conn: conn, agents: agents, store: store, builtIn: make(chan struct{}, 3), custom: make(chan struct{}, 5), slow: make(chan struct{}, 1),
+		alarms: make(chan struct{}, 16), slowQueries: expirable.NewLRU[[2]string, bool](subjects, nil, time.Hour),
 		usual: expirable.NewLRU[subject, trail.Usual](subjects, nil, fresh), rates: expirable.NewLRU[subject, trail.Tally](subjects, nil, fresh),
 		stored: make(chan struct{}, 1), news: map[subject]*news{}, faulted: map[string]bool{}, again: map[look]bool{},
 	}
@@ -169,9 +173,8 @@ func (w *watcher) start(ctx context.Context, l look, slots chan struct{}, every 
 	}
 	w.running.Go(func() {
 		for failed := 0; ; {
-			slots <- struct{}{}
-			rest, err := time.Now().Add(every), take()
-			<-slots
+			began, err := w.inSlot(l, slots, take)
+			rest := began.Add(every)
 			if broken, ok := errors.AsType[trail.BrokenWire](err); ok {
 				rest, err = time.Now().Add(max(every, brokenRest)), w.reportBroken(ctx, l, broken)
 			} else if err != nil {
@@ -187,6 +190,23 @@ func (w *watcher) start(ctx context.Context, l look, slots chan struct{}, every 
 			}
 		}
 	})
+}
+
+// inSlot takes a look once it has a slot, and returns when that was.
+func (w *watcher) inSlot(l look, slots chan struct{}, take func() error) (time.Time, error) {
+	query, custom := [2]string{l.version, l.wire}, slots == w.custom
+	if custom && w.slowQueries.Contains(query) {
+		slots = w.slow
+	}
+	slots <- struct{}{}
+	began, err := time.Now(), take()
+	<-slots
+	if custom && time.Since(began) > slowQuery {
+		w.slowQueries.Add(query, true)
+	} else if custom && err == nil {
+		w.slowQueries.Remove(query)
+	}
+	return began, err
 }
 
 func (w *watcher) repeat(l look, anyway bool) bool {
