@@ -87,12 +87,12 @@ tools:
 
 const looked = `
 invoke_agent looker
-  chat script
+  chat
   action look
     decide allow
     execute_tool look
     check
-  chat script
+  chat
   action answer
     decide allow
     check
@@ -149,11 +149,11 @@ scope: {allowed_paths: [a]}, tools: {allow: [write_file]}, quality_gates: [{comm
 		alice.Rest(id)
 		named(t, r.expect(t, id, "", `
 invoke_agent lost !escalated
-  chat script
+  chat
   action
     decide deny
   invoke_agent lost !incomplete
-    chat script
+    chat
     action answer
       decide allow
       check
