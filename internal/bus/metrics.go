@@ -20,7 +20,7 @@ var (
 		Name: "rein_partitions_owned", Help: "Partitions that this replica owns.",
 	}, []string{"service"})
 	setAside    = counter("rein_set_aside_total", "Messages and events that were malformed or could not be delivered.", "from", "log", "gatekeeper", "gateway")
-	jobFailures = counter("rein_job_failures_total", "Jobs that failed, and were left to be done again.", "service")
+	jobFailures = counter("rein_job_failures_total", "Jobs that failed, and were left to be done again.", "service", "gatekeeper", "planner", "executor", "sensors")
 
 	escalations    = counter("rein_escalations_total", "Tasks that were handed to a person.", "reason", event.CodeUnknownEffect, event.CodeModelFailed)
 	unknownEffects = counter("rein_unknown_effects_total", "Writes whose outcome was lost, and what then became of them.", "stage", "lost", "reconciled", "resolved")

@@ -15,7 +15,7 @@ func TestWhatWaitsForPeopleShowsInMetricsAndTraces(t *testing.T) {
 	agent := func(name, more string) string {
 		return reintest.File(t, "harness.yaml", `
 name: `+name+`
-approval_timeout: 10ms
+turn_policy: {approval_timeout: 10ms}
 model: {provider: script, turns: [{calls: [{tool: pay, args: {}}]}, {answer: done}]}
 tools:
   allow: [pay]
