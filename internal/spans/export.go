@@ -150,6 +150,7 @@ func (t *Tracer) record(e *ending) {
 		if s.parent != "" {
 			ctx = trace.ContextWithSpanContext(ctx, root.WithSpanID(e.spanID(s.parent)))
 		}
+		s.requested()
 		s.text("gen_ai.agent.name", e.Agent, "gen_ai.conversation.id", e.Conversation, "error.type", s.failure,
 			"rein.tenant", e.Tenant, "rein.task.id", e.Task, "rein.service", string(e.by))
 		// The start may be by another machine's clock.

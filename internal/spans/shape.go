@@ -5,7 +5,6 @@ package spans
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,45 +15,6 @@ import (
 	"github.com/rein-harness/rein/internal/task"
 )
 
-// span is a step that is over. It holds no words of a user, a model or a tool.
-type span struct {
-	name string
-	kind trace.SpanKind
-	// id and parent are labels within the task. The first run has no parent.
-	id, parent string
-	start      time.Time
-	// failure is the conventions' error.type, or empty.
-	failure    string
-	attributes []attribute.KeyValue
-}
-
-// text adds the attributes that have a value, given as key, value, key, value.
-func (s *span) text(pairs ...string) *span {
-	s.attributes = slices.Grow(s.attributes, len(pairs)/2)
-	for i := 0; i < len(pairs); i += 2 {
-		if pairs[i+1] != "" {
-			s.attributes = append(s.attributes, attribute.String(pairs[i], pairs[i+1]))
-		}
-	}
-	return s
-}
-
-func (s *span) with(attributes ...attribute.KeyValue) *span {
-	s.attributes = append(s.attributes, attributes...)
-	return s
-}
-
-func (s *span) used(u event.Usage) *span {
-	if !u.CostUnknown {
-		s.with(attribute.Float64("rein.cost_usd", u.CostUSD))
-	}
-	// The conventions count cached tokens as input too.
-	return s.with(
-		attribute.Int64("gen_ai.usage.input_tokens", u.InputTokens+u.CachedInputTokens),
-		attribute.Int64("gen_ai.usage.cache_read.input_tokens", u.CachedInputTokens), attribute.Int64("gen_ai.usage.output_tokens", u.OutputTokens),
-	)
-}
-
 // closedBy returns the spans that end with an event, given its task before and after.
 func closedBy(e *event.Event, before, after *task.Task) []*span {
 	switch d := e.Data.(type) {
@@ -62,10 +22,9 @@ func closedBy(e *event.Event, before, after *task.Task) []*span {
 		if d.Turn == nil {
 			return nil
 		}
-		s := chat(e, before, d.Turn.Provider, d.Turn.Model).used(d.Turn.Usage).text("gen_ai.response.model", d.Turn.Model)
-		return []*span{s.with(attribute.Float64("rein.duration_ms", d.Turn.DurationMS))}
+		return []*span{chat(e, before, d.Turn)}
 	case *event.ModelFailure:
-		s := chat(e, before, provider(before), "").used(d.Usage)
+		s := chat(e, before, &event.Turn{Provider: cmp.Or(d.Provider, provider(before)), Asked: d.Asked, Params: d.Params, Usage: d.Usage, DurationMS: d.DurationMS})
 		s.failure = d.Class
 		return []*span{s}
 	case *event.Finished:
@@ -114,9 +73,22 @@ func provider(t *task.Task) string {
 	return t.Turns[len(t.Turns)-1].Provider
 }
 
-func chat(e *event.Event, t *task.Task, provider, model string) *span {
-	s := &span{name: strings.TrimSpace("chat " + model), kind: trace.SpanKindClient, id: e.ID, parent: runAt(t, t.Moved()), start: t.Moved()}
-	return s.text("gen_ai.operation.name", "chat", "gen_ai.provider.name", provider, "gen_ai.request.model", model)
+func chat(e *event.Event, t *task.Task, turn *event.Turn) *span {
+	asked, served := literal(turn.Asked), literal(turn.Model)
+	s := &span{
+		name: strings.TrimSpace("chat " + cmp.Or(asked, served)), kind: trace.SpanKindClient,
+		id: e.ID, parent: runAt(t, t.Moved()), start: t.Moved(), params: turn.Params,
+	}
+	s.text("gen_ai.operation.name", "chat", "gen_ai.provider.name", turn.Provider, "gen_ai.request.model", asked, "gen_ai.response.model", served)
+	return s.used(turn.Usage).with(attribute.Float64("rein.duration_ms", turn.DurationMS))
+}
+
+// literal is empty for a model that is named by a variable, whose value the log does not have.
+func literal(model string) string {
+	if strings.Contains(model, "${") {
+		return ""
+	}
+	return model
 }
 
 // steps returns the step of an action that an event ends, and the action itself if that was its last.

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rein-harness/rein/examples/refunds"
 	"github.com/rein-harness/rein/internal/api"
 	"github.com/rein-harness/rein/internal/event"
 	"github.com/rein-harness/rein/internal/reintest"
@@ -11,7 +12,14 @@ import (
 
 func TestWhatWaitsForPeopleShowsInMetricsAndTraces(t *testing.T) {
 	r := newReceiver(t)
-	shop := reintest.NewShop(t, func(reintest.Payment, func()) int { return 0 })
+	late := make(chan func(), 1)
+	shop := reintest.NewShop(t, func(p reintest.Payment, pay func()) int {
+		if p.Order != "" {
+			late <- pay
+		}
+		return 0
+	})
+	patient := reintest.File(t, "harness.yaml", strings.NewReplacer("result.refunded}", "result.refunded, settle: 1h}", "${MODEL}", "asked").Replace(refunds.Manifest))
 	agent := func(name, more string) string {
 		return reintest.File(t, "harness.yaml", `
 name: `+name+`
@@ -24,7 +32,7 @@ tools:
 `)
 	}
 	s := reintest.Up(t, reintest.Options{
-		Manifests: []string{agent("unsure", ""), agent("unheard", ", requires_confirmation: true"), reintest.RefundManifest(t, "")}, Env: append(r.env, shop.Env...),
+		Manifests: []string{agent("unsure", ""), agent("unheard", ", requires_confirmation: true"), patient}, Env: append(r.env, shop.Env...),
 	})
 	alice := s.Client("acme", "alice")
 
@@ -52,7 +60,7 @@ invoke_agent unsure !escalated
   chat
   action pay !unknown
     decide allow
-    execute_tool pay !no_answer
+    execute_tool pay !outcome_lost
     check
     resolve
     check
@@ -68,10 +76,11 @@ invoke_agent unsure !escalated
 	t.Run("a write that is being reconciled", func(t *testing.T) {
 		alice.Begin(reintest.Refund("alice.1", 10))
 		awaitSample(t, s.HTTP, "rein_effects_in_doubt", 1)
-		awaitAbove(t, s.HTTP, `rein_unknown_effects_total{stage="reconciled"}`, 0)
+		(<-late)()
+		awaitSample(t, s.HTTP, `rein_unknown_effects_total{stage="reconciled"}`, 1)
 	})
 	t.Run("a model that fails", func(t *testing.T) {
-		id := alice.Begin(reintest.Submission{Agent: "refunds", Input: strings.ToUpper(private)})
-		r.expect(t, id, "", "invoke_agent refunds !escalated\n  chat !bad_request\n")
+		id := alice.Begin(reintest.Submission{Agent: "refunds", Input: "what the model refuses"})
+		named(t, r.expect(t, id, "", "invoke_agent refunds !escalated\n  chat asked !bad_request\n"), "chat asked", "gen_ai.provider.name", "openai", "gen_ai.request.model", "asked")
 	})
 }

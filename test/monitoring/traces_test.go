@@ -55,7 +55,8 @@ invoke_agent refunds
 	root := named(t, spans, "invoke_agent refunds", "service.name", "rein-gatekeeper", "gen_ai.operation.name", "invoke_agent", "gen_ai.agent.name", "refunds",
 		"gen_ai.provider.name", "openai", "gen_ai.usage.input_tokens", "2000", "rein.status", "completed", "rein.tenant", "acme")
 	named(t, spans, "chat stand-in", "service.name", "rein-planner", "gen_ai.operation.name", "chat", "gen_ai.provider.name", "openai",
-		"gen_ai.response.model", "stand-in", "gen_ai.usage.input_tokens", "1000", "gen_ai.usage.output_tokens", "25")
+		"gen_ai.request.model", "", "gen_ai.request.max_tokens", "4096", "gen_ai.response.model", "stand-in",
+		"gen_ai.usage.input_tokens", "1000", "gen_ai.usage.output_tokens", "25")
 	named(t, spans, "execute_tool submit_refund", "service.name", "rein-executor", "gen_ai.operation.name", "execute_tool", "gen_ai.tool.name", "submit_refund")
 	named(t, spans, "check", "service.name", "rein-sensors", "rein.verdict", "pass")
 	wait := named(t, spans, "await approval", "rein.approval.answer", "approve", "rein.approval.id", held.Approvals[0].ID)
