@@ -19,6 +19,7 @@ paths:
     post:
       operationId: submitTask
       summary: Open a task. The same request again gives the same task.
+      parameters: [{name: traceparent, in: header, description: The W3C trace that the task continues. A malformed one is ignored., schema: {type: string}}]
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Submission"}}}}
       responses:
         "202": {$ref: "#/components/responses/Task"}
