@@ -12,7 +12,7 @@ import (
 )
 
 // Erase takes all that a user's stored events say in words or values, and leaves their outline.
-// After an error, call it again.
+// For a user with no events it does nothing, and returns no id. After an error, call it again.
 func (s *Store) Erase(ctx context.Context, v *keys.Verifier, ask api.Erasure) (api.Erased, error) {
 	done, err := s.erase(ctx, v, ask)
 	return done, explain("erase the user's payloads", err)
@@ -25,6 +25,10 @@ func (s *Store) erase(ctx context.Context, v *keys.Verifier, ask api.Erasure) (d
 		return done, err
 	}
 	theirs := through(ends...).and("tenant = ? AND user = ?", ask.Tenant, ask.User)
+	var stored uint64
+	if err := s.conn.QueryRow(ctx, "SELECT count() FROM rein.events WHERE "+theirs.sql, theirs.args...).Scan(&stored); err != nil || stored == 0 {
+		return done, err
+	}
 	record := &removal{Kind: erasure, Tenant: ask.Tenant, User: ask.User, By: ask.By}
 	if err := s.record(ctx, record); err != nil {
 		return done, err

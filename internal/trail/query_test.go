@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rein-harness/rein/internal/event"
+	"github.com/rein-harness/rein/internal/api"
 )
 
 func TestQueryEncodesEachType(t *testing.T) {
@@ -104,29 +104,43 @@ func TestEmptyResultKeepsItsColumns(t *testing.T) {
 	}
 }
 
-func TestDocumentedQueriesFindRows(t *testing.T) {
-	s, j, of := fresh(t), newJournal(t), scope("task_1")
-	refund := &event.Proposed{Origin: event.FromModel, Tool: "submit_refund", Args: event.JSON(`{"order_id":"A1","amount":6000}`)}
-	j.add(of, "", &event.Admitted{Input: "refund it"})
-	j.add(of, "a1", refund, &event.Decided{Decision: event.Deny, Rule: "refund-within-total"})
-	j.add(of, "a2", refund, &event.Decided{Decision: event.NeedsApproval}, &event.Approval{Decision: event.Approve, By: "bob"},
-		&event.Decided{Decision: event.Allow}, &event.Executed{Status: event.Unknown, Attempts: 1})
-	j.add(of, "a3", echo(1)...)
-	j.add(of, "", &event.Finished{Status: event.Escalated})
+func TestDocumentedQueriesGiveTheRightAnswers(t *testing.T) {
+	j := shop(t)
+	s := j.store()
 	must(t, s.Insert(t.Context(), "log", j.commits))
-
+	_, err := s.Erase(t.Context(), j.verifier, api.Erasure{Tenant: "other", User: "ann", By: "dpo"})
+	must(t, err)
+	// No answer may change for a second copy of every row.
+	for _, table := range []string{"events", "steps", "task_states", "payloads"} {
+		tamper(t, s, "SYSTEM STOP MERGES rein."+table, "INSERT INTO rein."+table+" SELECT * FROM rein."+table)
+	}
+	answers := []string{
+		"[[refunds 5 0.2 0.6]]",
+		`[[2026-03-01 12:00:00.01 +0000 UTC submit_refund {"order_id":"private","amount":6000} needs_approval large h.yaml:9 bob ok pass]]`,
+		"[[task_2 ann bob 6000 ok]]",
+		"[[refunds submit_refund within-total 1]]",
+		"[[escalated model_failed 1] [escalated unknown_effect 1]]",
+		"[[acme task_3 submit_refund refund:private outcome_lost]]",
+		"[[submit_refund 3 1 1] [get_order 1 0 0.5]]",
+		"[[4800 2 2.5 2]]",
+		"[[2026-03-01 00:00:00 +0000 UTC completed 3 1] [2026-03-01 00:00:00 +0000 UTC escalated 2 0.5]]",
+		`[[gpt gpt-0301 {"temperature":0.2} ok 6 660 1.5 800] [gpt   failed 1 0 0 50]]`,
+		"[[acme ann 2 0.75] [acme cat 3 0.75]]",
+		"[[submit_refund " + largeResult + "]]",
+		"[[other ann dpo]]",
+	}
 	page, err := os.ReadFile("../../docs/audit.md")
 	must(t, err)
 	queries := regexp.MustCompile("(?s)```sql\n(.*?)```").FindAllSubmatch(page, -1)
-	if len(queries) < 6 {
-		t.Fatalf("found %d queries on the page", len(queries))
+	if len(queries) != len(answers) {
+		t.Fatalf("the page has %d queries, and there are %d answers", len(queries), len(answers))
 	}
-	for _, q := range queries {
-		if ask(t, string(q[1])) == "[]" {
-			t.Errorf("no rows from:\n%s", q[1])
-		}
+	for i, q := range queries {
+		table, err := Query(t.Context(), server.ReaderDSN(), string(q[1]))
+		must(t, err)
+		same(t, string(q[1]), table.Rows, answers[i])
 	}
-	for _, name := range []string{"events", "packs", "payloads", "actions", "tasks"} {
+	for _, name := range []string{"events", "packs", "payloads", "removals", "actions", "tasks", "model_calls", "closed_actions", "ended_tasks"} {
 		columns, err := Query(t.Context(), server.ReaderDSN(), "DESCRIBE "+name)
 		must(t, err)
 		for _, column := range columns.Rows {

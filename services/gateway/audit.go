@@ -145,6 +145,8 @@ func (g *Gateway) erase(ctx context.Context, r request) error {
 	erased, err := bus.AskErase.Ask(ctx, g.conn, ask)
 	if err != nil {
 		return err
+	} else if erased.ID == "" {
+		return api.NotFound.Errorf("the trail has no event of user %q in tenant %q", ask.User, ask.Tenant)
 	}
 	return r.reply(http.StatusOK, erased)
 }

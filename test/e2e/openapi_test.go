@@ -198,6 +198,7 @@ func TestEveryHTTPOperationIsAsOpenAPIDescribesIt(t *testing.T) {
 		c.ask(admin, line+" 200", "")
 	}
 	c.ask(admin, "GET /v1/audit/heads 200", "")
+	s.user("carol").Run(s.ask())
 	c.ask(admin, "POST /v1/audit/erasures 200", encode(t, object{"tenant": s.tenant, "user": "carol"}))
 	c.ask(alice, "GET /v1/stats?from=1h 200", "")
 	c.ask(alice, "GET /v1/search?limit=1 200", "")
