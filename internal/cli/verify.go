@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/ed25519"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -102,7 +103,7 @@ func (a *app) showProof(p *trail.Proof) {
 
 func (a *app) erase() *cobra.Command {
 	var ask api.Erasure
-	cmd := &cobra.Command{Use: "erase", Short: "Erase one user's payloads from ClickHouse, for good", Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error {
+	cmd := &cobra.Command{Use: "erase", Short: "Erase one user's payloads from ClickHouse, for good", RunE: func(cmd *cobra.Command, _ []string) error {
 		return a.with(cmd.Context(), withAuditor, func(s *session) error {
 			done, err := client.Call[api.Erased](cmd.Context(), s.Client, http.MethodPost, "/v1/audit/erasures", ask)
 			if err != nil {
@@ -116,6 +117,12 @@ func (a *app) erase() *cobra.Command {
 	}}
 	cmd.Flags().StringVar(&ask.Tenant, "tenant", "", "the user's tenant")
 	cmd.Flags().StringVar(&ask.User, "user", "", "the user whose tasks are erased")
-	_, _ = cmd.MarkFlagRequired("tenant"), cmd.MarkFlagRequired("user") // both exist
+	// This runs before the environment is read, where a REIN_USER that was set for another command must not erase anybody.
+	cmd.Args = cobra.MatchAll(cobra.NoArgs, func(*cobra.Command, []string) error {
+		if ask.Tenant == "" || ask.User == "" {
+			return errors.New("rein audit erase needs --tenant and --user, on the command line itself")
+		}
+		return nil
+	})
 	return cmd
 }

@@ -21,19 +21,25 @@ func BenchmarkInsert(b *testing.B) {
 	j := newJournal(b)
 	tasks := make([]event.Scope, inFlight)
 	for round := range rounds {
-		var stages [4][]*event.Event
+		var stages [6][]*event.Event
 		for i := range tasks {
 			if round%10 == 0 {
 				tasks[i] = scope(event.NewID("task_"))
+				stages[0] = append(stages[0], event.New(tasks[i], "", j.now, &event.Admitted{Input: "Echo ten times."}))
 			}
 			action := event.NewID("act_")
 			for stage, data := range echo(round*inFlight + i) {
 				j.now = j.now.Add(25 * time.Microsecond)
-				stages[stage] = append(stages[stage], event.New(tasks[i], action, j.now, data))
+				stages[stage+1] = append(stages[stage+1], event.New(tasks[i], action, j.now, data))
+			}
+			if round%10 == 9 {
+				stages[5] = append(stages[5], event.New(tasks[i], "", j.now, &event.Finished{Status: event.Completed}))
 			}
 		}
 		for _, events := range stages {
-			j.commit(writerOf(events[0].Data), events...)
+			if len(events) > 0 {
+				j.commit(writerOf(events[0].Data), events...)
+			}
 		}
 	}
 
@@ -73,7 +79,7 @@ func renew(commits []pack.Commit) {
 			if ids[e.Task] == "" {
 				ids[e.Task] = event.NewID("task_")
 			}
-			e.Task = ids[e.Task]
+			e.Task, e.Time = ids[e.Task], e.Time.Add(time.Second)
 		}
 	}
 }

@@ -130,7 +130,12 @@ func (c *course) move(e *event.Event) event.Status {
 			to = event.Running
 		}
 	case *event.Stop:
-		reopen(d.By)
+		// An outside agent that finishes its session is no person.
+		if d.Code == event.CodeSessionEnded {
+			reopen("")
+		} else {
+			reopen(d.By)
+		}
 	case *event.Resumed:
 		reopen(d.By)
 	case *event.Resolved:

@@ -154,3 +154,12 @@ func TestLagCopiesAndRotationAreNoFaults(t *testing.T) {
 	p := j.verifyAt(pack.Reach{Audited: mark, Chain: heads, Last: mark + 4})
 	same(t, "the proof", []any{p.Faults, p.Events, p.Packs, p.Behind}, fmt.Sprint([]any{[]Fault{}, mark, mark, []int{0}}))
 }
+
+// Verifying sorts the whole trail, which must spill to the engine's disk and not fill its memory.
+func TestTheEngineSortsOnDisk(t *testing.T) {
+	expectRow(t, "SELECT getSetting('max_bytes_before_external_sort') > 0", "1")
+	var last uint64
+	must(t, open(t).conn.QueryRow(t.Context(), `SELECT number FROM numbers(300000) ORDER BY bitNot(number) LIMIT 1 OFFSET 299990
+SETTINGS max_bytes_before_external_sort = 100000`).Scan(&last))
+	same(t, "the row", last, "9")
+}
