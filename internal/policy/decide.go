@@ -142,7 +142,7 @@ func (r Ruling) arguments(tool *manifest.Tool, a *task.Action, vars *expr.Vars) 
 func (r Ruling) facts(tool *manifest.Tool, a *task.Action, vars *expr.Vars) Ruling {
 	for _, fact := range tool.Facts {
 		if got := a.Lookup(event.ForFact, fact.Name); got != nil && got.Status() != event.OK {
-			r.Needs, r.Retryable = nil, got.Outcome != nil && got.Outcome.Retryable
+			r.Needs, r.Retryable = nil, got.Decision.Retryable || got.Outcome != nil && got.Outcome.Retryable
 			return r.from(tool.Source).deny(event.CodeFactUnavailable, fmt.Sprintf("The fact %q, which the policy needs, could not be established. %s", fact.Name, got.Reason()))
 		} else if got != nil || slices.ContainsFunc(fact.After, func(name string) bool { return vars.Facts[name] == nil }) {
 			continue

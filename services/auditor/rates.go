@@ -27,6 +27,26 @@ func (s subject) since(t time.Time) trail.Span {
 	return trail.Span{Tenant: s.tenant, Agent: s.agent, Since: t}
 }
 
+// reading is a wire's history, and when it was read.
+type reading struct {
+	trail.Tally
+	read time.Time
+}
+
+// nearest counts in ever longer ends of a span until one holds enough, so that a busy agent's last seconds are all that is read.
+func nearest(span trail.Span, enough int, count func(trail.Span) (trail.Tally, error)) (trail.Tally, error) {
+	for _, reach := range []time.Duration{10 * time.Second, 5 * time.Minute} {
+		near := span
+		if near.Since = time.Now().Add(-reach); near.Since.Before(span.Since) {
+			break
+		}
+		if t, err := count(near); err != nil || float64(t.All) >= float64(enough) {
+			return t, err
+		}
+	}
+	return count(span)
+}
+
 // breaker opens the breaker of each tool whose backend fails too many of its calls.
 func (w *watcher) breaker(ctx context.Context, s subject, b *manifest.Breaker) error {
 	tools, err := w.store.Faulty(ctx, s.since(time.Now().Add(-lately)))
@@ -37,7 +57,7 @@ func (w *watcher) breaker(ctx context.Context, s subject, b *manifest.Breaker) e
 		if !armed {
 			continue
 		}
-		calls, failed := w.store.Faults(ctx, span, tool, b.MinCalls)
+		calls, failed := nearest(span, b.MinCalls, func(span trail.Span) (trail.Tally, error) { return w.store.Faults(ctx, span, tool, b.MinCalls) })
 		if failed == nil && float64(calls.All) >= float64(b.MinCalls) && calls.Rate() >= b.FailureRate {
 			failed = w.raise(ctx, s, event.Tripped{
 				Wire: event.WireBreaker, Response: event.OpenBreaker, Target: on, ProbeMS: b.ProbeEvery.Milliseconds(),
@@ -65,14 +85,15 @@ func (w *watcher) surge(ctx context.Context, s subject, wire *manifest.Surge) er
 		return float64(past.Hits) >= float64(wire.MinHistory) && float64(writes.All) > wire.Factor*float64(past.All)/float64(past.Hits)
 	}
 	// History is costly to read. A recent reading can clear the wire, but not trip it.
-	if past, known := w.rates.Get(s); known && float64(past.Hits) >= float64(wire.MinHistory) && !over(past) {
+	last, known := w.rates.Get(look{s, event.WireWriteSurge})
+	if known && !over(last.Tally) && (float64(last.Hits) >= float64(wire.MinHistory) || now.Sub(last.read) < wire.Window/4) {
 		return nil
 	}
 	past, err := w.store.Writes(ctx, s.since(now.Add(-max(memory, wire.Window*time.Duration(min(wire.MinHistory, 25)+1)))), now.Add(-wire.Window), wire.Window)
 	if err != nil {
 		return err
 	}
-	if w.rates.Add(s, past); !over(past) {
+	if w.rates.Add(look{s, event.WireWriteSurge}, reading{past, now}); !over(past) {
 		return nil
 	}
 	usual := float64(past.All) / float64(past.Hits)
@@ -94,13 +115,20 @@ func (w *watcher) passRate(ctx context.Context, s subject, wire *manifest.PassRa
 	if err != nil || previous.Version == "" {
 		return err
 	}
-	now, err := w.store.Passes(ctx, span, s.version, 5*wire.MinChecks)
+	judged := 5 * wire.MinChecks
+	now, err := nearest(span, judged, func(span trail.Span) (trail.Tally, error) { return w.store.Passes(ctx, span, s.version, judged) })
 	if err != nil || float64(now.All) < float64(wire.MinChecks) || 1-now.Rate() < wire.Drop-1e-9 {
 		return err
 	}
-	before, err := w.store.Passes(ctx, s.since(time.Now().Add(-memory)), previous.Version, 50*wire.MinChecks)
-	if err != nil || float64(before.All) < float64(wire.MinChecks) || !dropped(before, now, wire.Drop) {
-		return err
+	before, known := w.rates.Get(look{s, event.WirePassRate})
+	if !known {
+		if before.Tally, err = w.store.Passes(ctx, s.since(time.Now().Add(-memory)), previous.Version, 10*judged); err != nil {
+			return err
+		}
+		w.rates.Add(look{s, event.WirePassRate}, before)
+	}
+	if float64(before.All) < float64(wire.MinChecks) || !dropped(before.Tally, now, wire.Drop) {
+		return nil
 	}
 	return w.raise(ctx, s, event.Tripped{
 		Wire: event.WirePassRate, Response: event.RollBack, Target: on,

@@ -53,7 +53,7 @@ type watcher struct {
 	builtIn, custom, slow, alarms chan struct{}
 	slowQueries                   *expirable.LRU[[2]string, bool]
 	usual                         *expirable.LRU[subject, trail.Usual]
-	rates                         *expirable.LRU[subject, trail.Tally]
+	rates                         *expirable.LRU[look, reading]
 	running                       sync.WaitGroup
 	stored                        chan struct{}
 
@@ -71,7 +71,7 @@ func newWatcher(conn *bus.Conn, agents *catalog.Catalog, store *trail.Store) *wa
 	return &watcher{
 		conn: conn, agents: agents, store: store, builtIn: make(chan struct{}, 3), custom: make(chan struct{}, 5), slow: make(chan struct{}, 1),
 		alarms: make(chan struct{}, 16), slowQueries: expirable.NewLRU[[2]string, bool](subjects, nil, time.Hour),
-		usual: expirable.NewLRU[subject, trail.Usual](subjects, nil, fresh), rates: expirable.NewLRU[subject, trail.Tally](subjects, nil, fresh),
+		usual: expirable.NewLRU[subject, trail.Usual](subjects, nil, fresh), rates: expirable.NewLRU[look, reading](subjects, nil, fresh),
 		stored: make(chan struct{}, 1), news: map[subject]*news{}, faulted: map[string]bool{}, again: map[look]bool{},
 	}
 }
