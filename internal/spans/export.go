@@ -73,7 +73,7 @@ func Start(ctx context.Context, name string, log *slog.Logger) (*Tracer, error) 
 	provider := sdk.NewTracerProvider(sdk.WithResource(process), sdk.WithIDGenerator(derived{}),
 		sdk.WithBatcher(counted{exporter, log, &rate.Sometimes{Interval: time.Minute}}, sdk.WithBlocking()))
 	t := &Tracer{provider, provider.Tracer("github.com/rein-harness/rein"), make(chan *ending, maxQueued), make(chan struct{}), make(chan struct{})}
-	go t.work()
+	go t.work(context.WithoutCancel(ctx))
 	return t, nil
 }
 
@@ -124,7 +124,7 @@ func (t *Tracer) root(o origin) trace.SpanContext {
 	return asked.SpanContext()
 }
 
-func (t *Tracer) work() {
+func (t *Tracer) work(ctx context.Context) {
 	defer close(t.ended)
 	for {
 		select {
@@ -134,7 +134,7 @@ func (t *Tracer) work() {
 			for len(t.queue) > 0 {
 				t.record(<-t.queue)
 			}
-			_ = t.provider.Shutdown(context.Background()) // the exporter has told of any failure
+			_ = t.provider.Shutdown(ctx) // the exporter has told of any failure
 			return
 		}
 	}

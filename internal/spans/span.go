@@ -28,9 +28,9 @@ type span struct {
 // text adds the attributes that have a value, given as key, value, key, value.
 func (s *span) text(pairs ...string) *span {
 	s.attributes = slices.Grow(s.attributes, len(pairs)/2)
-	for i := 0; i < len(pairs); i += 2 {
-		if pairs[i+1] != "" {
-			s.attributes = append(s.attributes, attribute.String(pairs[i], pairs[i+1]))
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			s.attributes = append(s.attributes, attribute.String(pair[0], pair[1]))
 		}
 	}
 	return s

@@ -134,9 +134,9 @@ func outline(spans []span, parent, indent string) (text string) {
 func named(t *testing.T, spans []span, name string, attributes ...string) span {
 	t.Helper()
 	s := spans[slices.IndexFunc(spans, func(s span) bool { return s.Name == name })]
-	for i := 0; i < len(attributes); i += 2 {
-		if got := s.has[attributes[i]]; got != attributes[i+1] {
-			t.Errorf("%s has %s = %q, want %q", name, attributes[i], got, attributes[i+1])
+	for pair := range slices.Chunk(attributes, 2) {
+		if got := s.has[pair[0]]; got != pair[1] {
+			t.Errorf("%s has %s = %q, want %q", name, pair[0], got, pair[1])
 		}
 	}
 	return s
