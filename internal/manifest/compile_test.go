@@ -95,7 +95,7 @@ func TestEveryKey(t *testing.T) {
 	equal(t, "approval timeout", a.ApprovalTimeout, 7*day)
 	equal(t, "variables", a.Variables(), []string{"HOOK", "HOOK_SECRET", "MODEL", "MODEL_KEY", "REGION", "SHOP", "TOKEN"})
 	equal(t, "offered", each(a.Offered, func(t *Tool) string { return t.Name }), "pay; order")
-	equal(t, "answer", fmt.Sprint(a.Answer.Checks), "[{result.paid Pay first. every-key.yaml:84}]")
+	equal(t, "answer", fmt.Sprint(a.Answer.Checks), "[{result.paid Pay first. every-key.yaml:85}]")
 
 	pay, order, customer := a.Tools["pay"], a.Tools["order"], a.Tools["customer"]
 	equal(t, "merged", []time.Duration{order.Timeout, customer.Timeout, pay.Timeout}, []time.Duration{5 * time.Second, 2 * time.Second, 30 * time.Second})

@@ -66,7 +66,8 @@ CREATE TABLE IF NOT EXISTS rein.packs (
 )
 ENGINE = ReplacingMergeTree
 ORDER BY (log, partition, seq)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 30;
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 30,
+    merge_selector_base = 16;
 
 -- Rows are large, so a granule is cut by bytes long before it has many.
 CREATE TABLE IF NOT EXISTS rein.payloads (
@@ -171,7 +172,8 @@ ENGINE = ReplacingMergeTree(revision)
 PARTITION BY toYYYYMM(started)
 PRIMARY KEY started
 ORDER BY (started, task_id, tenant)
-SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 30;
+SETTINGS fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, old_parts_lifetime = 30,
+    merge_selector_base = 16;
 
 CREATE VIEW IF NOT EXISTS rein.closed_actions AS
 SELECT * EXCEPT (revision, is_action) FROM rein.steps FINAL WHERE is_action;
