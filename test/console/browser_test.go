@@ -37,6 +37,12 @@ func TestPeopleWorkInTheConsole(t *testing.T) {
 		paid(t, "8000", 0)
 		paid(t, "lost-7", 1)
 	})
+	t.Run("the administrator confirms for rein run and for nobody else, and sees hidden characters", func(t *testing.T) {
+		s.apply("mailer", "tools: {allow: [mail], define: {mail: {requires_confirmation: true, input: {properties: {file: {type: string}}}, result: args.file}}}", "")
+		mail, local := call("", "mail", `{"file":"a\u202etxt.pdf"}`), s.Admin()
+		local.As.User = "local"
+		browse(t, "confirm", object{"link": link(t, s.Admin()), "own": s.run(local, "mailer", "Mail it.", mail), "other": s.run(customer, "mailer", "Mail it.", mail)})
+	})
 	t.Run("another tenant sees nothing, and a revoked token ends its session", func(t *testing.T) {
 		task := s.refund(customer, "1008", "5800")
 		s.AwaitAudit()

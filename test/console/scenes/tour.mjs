@@ -28,9 +28,10 @@ await scene(async (page) => {
   await press(page.getByRole("article").filter({ hasText: given.refund }), "Approve");
   await page.getByRole("link", { name: given.refund }).click();
   await shows(page, "Ended");
-  await page.locator("summary", { hasText: "approved by" }).click();
   if (given.pictures) await page.locator("#toast p").waitFor({ state: "detached" });
-  await inspect("refund");
+  await inspect("task");
+  await page.locator("summary", { hasText: "approved by" }).click();
+  await inspect("action");
 
   await visit(page, `tasks/${given.denied}`);
   await shows(page.getByRole("region", { name: "Report" }), "Your refund is on its way", "A refund cannot exceed what was paid.");

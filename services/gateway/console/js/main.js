@@ -58,6 +58,7 @@ async function start() {
   } catch (error) {
     // A link that is followed a second time leads to the session that it opened.
     if (link && localStorage.getItem(sessionKey)) return call("/console/session").then(enter, () => askToSignIn(error));
+    if (ended(error)) localStorage.removeItem(sessionKey);
     askToSignIn(error);
   }
 }

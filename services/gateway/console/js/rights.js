@@ -15,5 +15,8 @@ export const oversees = (me) => has(me, "approver") || has(me, "auditor");
 /** @param {Caller} me @param {Owner} of */
 export const mayOperate = (me, of) => !!me.admin || (has(me, "approver") && !owns(me, of));
 
-/** @param {Caller} me @param {Owner} of */
-export const mayCancel = (me, of) => has(me, "approver") || owns(me, of);
+/** @param {{status: string}} task */
+export const isOpen = ({ status }) => status === "running" || status === "waiting";
+
+/** @param {Caller} me @param {Owner & {status: string}} task */
+export const mayCancel = (me, task) => (isOpen(task) || task.status === "escalated") && (has(me, "approver") || owns(me, task));

@@ -66,10 +66,9 @@ export function steering(task, me) {
   const operable = task.status === "escalated" && mayOperate(me, task);
   const unknown = task.report?.not_done.filter((item) => item.status === "unknown") ?? [];
   const stuck = task.status === "escalated" && task.report?.stop_reason === "unknown_effect" && unknown.length > 0;
-  const open = ["running", "waiting", "escalated"].includes(task.status);
   return [
     ...unknown.map((item) => operable && button(`Resolve ${item.tool}…`, () => resolve(task, item), "primary")),
     operable && !stuck && button("Resume…", () => resume(task), "primary"),
-    open && !stuck && mayCancel(me, task) && button("Cancel task…", () => cancel(task)),
+    !stuck && mayCancel(me, task) && button("Cancel task…", () => cancel(task)),
   ];
 }

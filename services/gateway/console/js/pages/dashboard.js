@@ -49,11 +49,13 @@ const charts = (series) => [
 /** @param {string} title @param {any[] | null} list @param {string[]} headings @param {(item: any) => Child[]} row */
 const ranking = (title, list, headings, row) => card(title, list?.length ? table(headings, list.slice(0, 10).map(row)) : muted("None in this time."));
 
+/** @param {{reason: string, tool: string, of: string}} failure */
+const cause = ({ reason, tool, of }) => (reason === "answered" ? "Answered, with work undone" : [code(reason), muted(" ", tool ? code(tool) : of)]);
+
 /** @param {any} stats @param {string} hours */
 const rankings = (stats, hours) =>
   h("div.split.even", {},
-    ranking("Reasons for failure", stats.failures, ["Reason", "Status", "#Times"],
-      (f) => [[code(f.reason), muted(" ", f.tool ? code(f.tool) : f.of)], f.status && badge(f.status), count(f.count)]),
+    ranking("Reasons for failure", stats.failures, ["Reason", "Status", "#Times"], (f) => [cause(f), f.status && badge(f.status), count(f.count)]),
     ranking("Denials by rule", stats.denials, ["Rule", "Tool", "Agent", "#Times"], (d) => [code(d.rule), code(d.tool), d.agent, count(d.count)]),
     ranking("Busiest tools", stats.tools, ["Tool", "#Calls", "#Denied", "#Failed", "#Median", "#p95"],
       (t) => [code(t.tool), compact(t.calls), compact(t.denied), compact(t.failed), duration(t.p50_ms), duration(t.p95_ms)]),

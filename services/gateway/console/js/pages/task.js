@@ -5,6 +5,7 @@ import { cost, count, duration, moment } from "../format.js";
 import { holdList } from "../hold.js";
 import { live } from "../live.js";
 import { badge, card, code, facts, muted, person } from "../parts.js";
+import { isOpen } from "../rights.js";
 import { steering } from "../steer.js";
 import { Trajectory } from "../trajectory/fold.js";
 import { report } from "../trajectory/report.js";
@@ -64,17 +65,16 @@ export function taskPage({ me, id, query, signal }) {
       draw();
       return /** @type {Task} */ (task);
     };
-    const ended = (/** @type {Task} */ t) => !["running", "waiting"].includes(t.status);
     const before = await refresh();
     fill(trouble);
     for await (const batch of events(taskPath(key, "/events"), trajectory.last, signal)) {
       steps.update(trajectory.add(batch));
-      if (ended(before)) draw();
-      else await refresh();
+      if (isOpen(before)) await refresh();
+      else draw();
     }
     steps.element.setAttribute("aria-busy", "false");
     // An escalated task can be resumed, and a stream can be cut short.
-    return !ended(before) || before.status === "escalated";
+    return isOpen(before) || before.status === "escalated";
   });
 
   const title = h("div", {}, h("a.muted", { href: "#/tasks" }, "Tasks"), h("div.row", {}, h("h1.mono", { tabindex: -1 }, id), status));

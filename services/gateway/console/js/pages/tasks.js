@@ -4,7 +4,7 @@ import { filters, ranges, since, textFilter } from "../filters.js";
 import { cost, duration } from "../format.js";
 import { live, pager } from "../live.js";
 import { badge, code, empty, heading, person, select, table, taskHref, when } from "../parts.js";
-import { oversees } from "../rights.js";
+import { isOpen, oversees } from "../rights.js";
 
 /** @import { Caller, Summary, Visit } from "../types.js" */
 /** @typedef {Summary & {input?: string, cost_usd?: number, duration_ms?: number}} Hit */
@@ -15,7 +15,7 @@ const statuses = [["", "Any status"], ...["running", "waiting", "completed", "in
 const listing = (tasks, me) =>
   h("div.card.listing", {}, table(["Request", "Status", "Agent", "Asked by", "#Cost", "#Took", "#Began"], tasks.map((t) => [
     h("a", { href: taskHref(t, me), "data-item": true }, t.input && h("span", {}, t.input), h(t.input ? "span.mono.muted" : "span.mono", {}, t.id)),
-    badge(t.status), t.agent, person(t, me), t.cost_usd ? cost(t.cost_usd) : "–", t.duration_ms ? duration(t.duration_ms) : "–", when(t.created),
+    badge(t.status), t.agent, person(t, me), t.cost_usd ? cost(t.cost_usd) : "–", t.duration_ms && !isOpen(t) ? duration(t.duration_ms) : "–", when(t.created),
   ])));
 
 /** @param {Visit} visit */

@@ -26,6 +26,8 @@ export function turnSpend({ usage, duration_ms }) {
 /** The salt of an event says why the trail no longer has all of it. */
 const cuts = new Map([["erased", "Its text and values have been erased."], ["audit_level", "The agent's audit_level keeps no values."]]);
 
+const errands = new Map([["fact", "Looked up"], ["preview", "Previewed"], ["reconcile", "Asked after"]]);
+
 const proposers = new Map([["model", "the model"], ["harness", "Rein"], ["outside", "an outside agent"]]);
 
 /** @type {Record<string, (data: any) => [string, ...Child[]]>} */
@@ -56,7 +58,7 @@ export function story(step, nested) {
   let [args, effect] = ["", ""];
   const rows = events.flatMap((event) => {
     const lookup = lookups.get(event);
-    if (lookup) return [[h("dt", {}, "Looked up"), h("dd", {}, h("ol.steps", {}, nested(lookup)))]];
+    if (lookup) return [[h("dt", {}, errands.get(event.data.purpose)), h("dd", {}, h("ol.steps", {}, nested(lookup)))]];
     // A decision after a hold says only what is new.
     const { data } = event;
     const news = { ...data, args: data.args === args ? undefined : data.args, effect: data.effect === effect ? undefined : data.effect };
