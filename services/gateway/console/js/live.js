@@ -44,6 +44,20 @@ export function live(ms, signal, load) {
   return trouble;
 }
 
+/** Returns a function that has work run now, or if it ran lately, once more after a rest. @param {number} ms @param {() => Promise<void>} work */
+export function paced(ms, work) {
+  let [busy, owed] = [false, false];
+  return async () => {
+    owed = true;
+    if (busy) return;
+    for (busy = true; owed; await new Promise((rested) => setTimeout(rested, ms))) {
+      owed = false;
+      await work();
+    }
+    busy = false;
+  };
+}
+
 /** Reads as many pages of a list as the person has asked for with `more`. */
 export function pager() {
   let pages = 1;

@@ -3,7 +3,7 @@ import { call, events, taskPath } from "../api.js";
 import { fill, h, redraws } from "../dom.js";
 import { cost, count, duration, moment } from "../format.js";
 import { holdList } from "../hold.js";
-import { live } from "../live.js";
+import { live, paced } from "../live.js";
 import { badge, card, code, facts, muted, person } from "../parts.js";
 import { isOpen } from "../rights.js";
 import { steering } from "../steer.js";
@@ -59,19 +59,29 @@ export function taskPage({ me, id, query, signal }) {
     if (!t.approvals?.length) cards.forEach((card) => card.element.remove());
   }
 
+  /** @type {Set<import("../trajectory/fold.js").Step>} */
+  const changed = new Set();
+  function drawSteps() {
+    steps.update(changed);
+    changed.clear();
+    draw();
+  }
+
   const trouble = live(1500, signal, async (signal) => {
-    const refresh = async () => {
-      task = await call(taskPath(key), { signal });
-      draw();
-      return /** @type {Task} */ (task);
-    };
+    const refresh = async () => (task = /** @type {Task} */ (await call(taskPath(key), { signal })));
     const before = await refresh();
     fill(trouble);
+    draw();
+    // Drawing takes its own pace, since a long task comes in hundreds of pieces.
+    const catchUp = paced(300, async () => {
+      drawSteps();
+      if (isOpen(before)) await refresh().then(draw, () => {});
+    });
     for await (const batch of events(taskPath(key, "/events"), trajectory.last, signal)) {
-      steps.update(trajectory.add(batch));
-      if (isOpen(before)) await refresh();
-      else draw();
+      for (const step of trajectory.add(batch)) changed.add(step);
+      catchUp();
     }
+    if (changed.size) drawSteps();
     steps.element.setAttribute("aria-busy", "false");
     // An escalated task can be resumed, and a stream can be cut short.
     return isOpen(before) || before.status === "escalated";
