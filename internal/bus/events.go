@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/rein-harness/rein/internal/api"
 	"github.com/rein-harness/rein/internal/event"
@@ -25,11 +26,16 @@ type Cursor struct{ after uint64 }
 func (c *Conn) Events(ctx context.Context, it *Found, cursor *Cursor) ([]*event.Event, error) {
 	key := event.Key{Tenant: it.Tenant, Task: it.ID}
 	var events []*event.Event
+	var ahead map[uint64][]Placed
 	for i, seq := range it.packs {
 		if seq <= cursor.after {
 			continue
 		}
-		placed, err := c.logged(ctx, it.partition, seq, key)
+		var err error
+		if _, read := ahead[seq]; !read {
+			ahead, err = c.loggedAtOnce(ctx, it.partition, it.packs[i:min(i+packsAtOnce, len(it.packs))], key)
+		}
+		placed := ahead[seq]
 		if err == nil && placed == nil {
 			placed, err = c.audited(ctx, key, seq-1, it.packs[len(it.packs)-1])
 		}
@@ -44,6 +50,26 @@ func (c *Conn) Events(ctx context.Context, it *Found, cursor *Cursor) ([]*event.
 		}
 	}
 	return events, nil
+}
+
+// packsAtOnce is how many packs are read together. Each costs a round trip and a signature, and a long task has thousands.
+const packsAtOnce = 16
+
+func (c *Conn) loggedAtOnce(ctx context.Context, partition int, packs []uint64, key event.Key) (map[uint64][]Placed, error) {
+	read := make([][]Placed, len(packs))
+	var group errgroup.Group
+	for i, seq := range packs {
+		group.Go(func() (err error) {
+			read[i], err = c.logged(ctx, partition, seq, key)
+			return err
+		})
+	}
+	err := group.Wait()
+	bySeq := make(map[uint64][]Placed, len(packs))
+	for i, seq := range packs {
+		bySeq[seq] = read[i]
+	}
+	return bySeq, err
 }
 
 // logged returns a task's events in the pack at seq, or nil if it has been trimmed.
