@@ -81,7 +81,8 @@ export function taskPage({ me, id, query, signal }) {
       for (const step of trajectory.add(batch)) changed.add(step);
       catchUp();
     }
-    if (changed.size) drawSteps();
+    if (isOpen(before)) await refresh();
+    drawSteps();
     steps.element.setAttribute("aria-busy", "false");
     // An escalated task can be resumed, and a stream can be cut short.
     return isOpen(before) || before.status === "escalated";
