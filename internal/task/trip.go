@@ -144,7 +144,8 @@ func (t *Task) Halting() (own *Trip) {
 	for _, w := range t.Trips {
 		if w.Response == event.Freeze {
 			return w
-		} else if w.Response == event.Pause || w.Response == event.TimeOut {
+		}
+		if w.Response == event.Pause || w.Response == event.TimeOut {
 			own = w
 		}
 	}
@@ -158,10 +159,8 @@ func (t *Task) Halt() *event.Stop {
 		return nil
 	}
 	stop := Escalate(event.CodeFrozen, "%s It stands until a person lifts it: rein reset %s.", w.Reason, w.ID)
-	if w.Response == event.Pause {
-		stop = Escalate(event.CodePaused, "%s", w.Reason)
-	} else if w.Response == event.TimeOut {
-		stop = Escalate(event.CodeTimedOut, "%s", w.Reason)
+	if code := map[event.Response]string{event.Pause: event.CodePaused, event.TimeOut: event.CodeTimedOut}[w.Response]; code != "" {
+		stop = Escalate(code, "%s", w.Reason)
 	}
 	stop.By = w.By
 	return stop

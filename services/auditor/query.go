@@ -32,7 +32,8 @@ func (w *watcher) query(ctx context.Context, s subject, q *manifest.Query) error
 			return err
 		}
 		trip.Version = s.version
-	} else if q.Then == event.OpenBreaker {
+	}
+	if q.Then == event.OpenBreaker {
 		agent, err := w.agents.Agent(ctx, s.version)
 		if err != nil {
 			return err

@@ -122,7 +122,7 @@ func TestTripsSurviveAKillAndASnapshot(t *testing.T) {
 	sys := reintest.Up(t, options)
 	rein := func(args ...string) string {
 		t.Helper()
-		out, err := exec.CommandContext(t.Context(), reintest.Binary, append(args, "--data", sys.Dir)...).CombinedOutput() //nolint:gosec // the test's own binary
+		out, err := exec.CommandContext(t.Context(), reintest.Binary, append(args, "--data", sys.Dir)...).CombinedOutput()
 		if err != nil {
 			t.Fatalf("rein %v: %v\n%s", args, err, out)
 		}

@@ -107,7 +107,7 @@ func (s *scene) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		w.WriteHeader(int(s.status.Load()))
 	case "/away":
-		http.Redirect(w, r, r.URL.Query().Get("to"), http.StatusFound)
+		http.Redirect(w, r, r.URL.Query().Get("to"), http.StatusFound) //nolint:gosec // to the test's own server
 	case "/hang", "/queue":
 		select {
 		case <-s.opened:
@@ -190,9 +190,9 @@ func (s *scene) ends(id string, status event.Status, reason string) reintest.Tas
 	return view
 }
 
-func (s *scene) completes(plan string) reintest.Task {
+func (s *scene) completes() reintest.Task {
 	s.Helper()
-	return s.ends(s.begin(plan), event.Completed, event.CodeAnswered)
+	return s.ends(s.begin("look"), event.Completed, event.CodeAnswered)
 }
 
 func (s *scene) actAs(who *reintest.Client, tool, args string) *task.Outcome {

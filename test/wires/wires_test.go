@@ -113,7 +113,7 @@ func TestASurgeFreezesWritesAndNotReads(t *testing.T) {
 func TestRelativeWiresWaitForHistory(t *testing.T) {
 	s := stage(t, "trip_wires: {write_surge: on, task_cost: on, task_time: {at_least: 0s}, pass_rate: on}")
 	for range 5 {
-		s.completes("look")
+		s.completes()
 	}
 	dear := s.begin("$hang")
 	s.burst(60)
@@ -127,7 +127,7 @@ func TestRelativeWiresWaitForHistory(t *testing.T) {
 func (s *scene) learn(tasks int) {
 	s.Helper()
 	for range tasks {
-		s.completes("look")
+		s.completes()
 	}
 	reintest.Must(s, s.admin.SyncAudit(s.Context()))
 }
@@ -156,7 +156,7 @@ func TestATaskFarFromTheUsualIsStoppedOnce(t *testing.T) {
 
 func TestAFallInThePassRateRollsBack(t *testing.T) {
 	s := stage(t, "")
-	good := s.completes("look").AgentVersion
+	good := s.completes().AgentVersion
 	s.acts(19, "look", event.OK)
 	bad := s.publish("trip_wires: [pass_rate]")
 	s.wrong.Store(true)
@@ -164,10 +164,10 @@ func TestAFallInThePassRateRollsBack(t *testing.T) {
 	w := s.tripped(event.WirePassRate)
 	contains(t, string(w.Evidence), `"passed":0`, `"previous_passed":20`)
 	s.wrong.Store(false)
-	reintest.Eventually(t, "new tasks run on the version before", func() bool { return s.completes("look").AgentVersion == good })
+	reintest.Eventually(t, "new tasks run on the version before", func() bool { return s.completes().AgentVersion == good })
 	equal(t, "another tenant's version", s.foreigner().Run(api.Submission{Agent: s.agent, Input: "look"}).AgentVersion, bad)
 	s.reset(w)
-	equal(t, "the version after the reset", s.completes("look").AgentVersion, bad)
+	equal(t, "the version after the reset", s.completes().AgentVersion, bad)
 	s.wrong.Store(true)
 	s.acts(1, "look", event.Failed)
 	s.had(1)
