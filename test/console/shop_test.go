@@ -78,7 +78,7 @@ func openShop(t testing.TB) *shop {
 	text := strings.Replace(refunds.Manifest, "reconcile: {", "preview: {tool: get_order, args: {order_id: args.order_id}} # {", 1)
 	s.System = reintest.Up(t, reintest.Options{
 		Manifests: []string{reintest.File(t, "harness.yaml", text)},
-		Env: []string{"SHOP_URL=" + s.url, "SHOP_TOKEN=shop-secret", "MODEL=stand-in", "MODEL_URL=" + s.url + "/v1", "MODEL_KEY=model-secret"},
+		Env:       []string{"SHOP_URL=" + s.url, "SHOP_TOKEN=shop-secret", "MODEL=stand-in", "MODEL_URL=" + s.url + "/v1", "MODEL_KEY=model-secret"},
 	})
 	return s
 }
