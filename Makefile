@@ -1,5 +1,8 @@
 .PHONY: build demo test lint lint-go lint-python lint-node chaos engine tools prometheus lock
 
+# As releases are built. One setting for everything also means one compilation of everything.
+export CGO_ENABLED := 0
+
 build:
 	go build -o bin/rein ./cmd/rein
 
@@ -12,7 +15,7 @@ demo: engine
 
 # Tests start real servers and processes, so packages take turns, and the test cache cannot see what they build.
 test: engine tools
-	go test -count 1 -p 1 -timeout 15m ./...
+	REIN_TEST_BINARY=$(CURDIR)/bin/rein go test -count 1 -p 1 -timeout 15m ./...
 
 chaos: engine
 	REIN_CHAOS=full go test -count 1 -timeout 40m -v -run Chaos ./test/chaos

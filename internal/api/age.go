@@ -13,7 +13,7 @@ func ParseAge(text string) (time.Duration, error) {
 	if number, inDays := strings.CutSuffix(text, "d"); inDays {
 		var days uint64
 		days, err = strconv.ParseUint(number, 10, 16)
-		age = time.Duration(days) * 24 * time.Hour //nolint:gosec // 16 bits
+		age = time.Duration(days) * 24 * time.Hour
 	}
 	if err != nil || age < 0 {
 		return 0, errors.New("write an age such as 90m, 24h or 400d")

@@ -36,8 +36,11 @@ func run(m *testing.M) int {
 	dir, err := os.MkdirTemp("", "rein-bin")
 	if err == nil {
 		defer func() { _ = os.RemoveAll(dir) }()
-		Binary = filepath.Join(dir, "rein")
-		err = Build(Binary)
+		// `make test` has just built one, which spares each package the link.
+		if Binary = os.Getenv("REIN_TEST_BINARY"); Binary == "" {
+			Binary = filepath.Join(dir, "rein")
+			err = Build(Binary)
+		}
 	}
 	if _, installed := engine.Find(); err == nil && !installed {
 		err = engine.ErrNotInstalled

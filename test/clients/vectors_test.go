@@ -57,7 +57,8 @@ func problems(t *testing.T) (all []problemVector) {
 
 func TestTheVectorsAreWhatTheServerSends(t *testing.T) {
 	defer caught(t)
-	covered := []event.Type{event.InputRefused, event.Checkpointed} // which belong to no task
+	ofNoTask := []event.Type{event.InputRefused, event.Checkpointed, event.WireTripped, event.WireReset}
+	covered := slices.Clone(ofNoTask)
 	for _, line := range vectors("events.jsonl") {
 		reintest.Must(t, schemas.ValidateEvent(line))
 		var e event.Event
@@ -68,9 +69,8 @@ func TestTheVectorsAreWhatTheServerSends(t *testing.T) {
 	}
 	typed := string(must(os.ReadFile(root("clients/typescript/src/events.ts"))))
 	for _, payload := range event.Payloads() {
-		at := slices.Index(covered, payload.Type())
-		equal(t, fmt.Sprint(payload.Type(), " has a vector"), at >= 0, true)
-		equal(t, fmt.Sprint(payload.Type(), " has a TypeScript type"), strings.Contains(typed, string(payload.Type())), at != 0 && at != 1)
+		equal(t, fmt.Sprint(payload.Type(), " has a vector"), slices.Contains(covered, payload.Type()), true)
+		equal(t, fmt.Sprint(payload.Type(), " has a TypeScript type"), strings.Contains(typed, string(payload.Type())), !slices.Contains(ofNoTask, payload.Type()))
 	}
 
 	var view task.View
