@@ -75,7 +75,7 @@ func TestTheProxyReachesOnlyListedHosts(t *testing.T) {
 	for name, start := range map[string]func(*httptest.Server){"http": (*httptest.Server).Start, "https": (*httptest.Server).StartTLS} {
 		t.Run(name, func(t *testing.T) {
 			listed, other := newSite(t, start), newSite(t, start)
-			proxy := httptest.NewServer(Proxy(host.List{must(host.Parse(listed.address))}))
+			proxy := httptest.NewServer(Proxy(host.List{must(host.Parse(listed.address))}, func(host.Refusal) {}))
 			defer proxy.Close()
 			client := listed.Client()
 			client.Transport.(*http.Transport).Proxy = http.ProxyURL(must(url.Parse("http://me:pass@" + proxy.Listener.Addr().String())))
@@ -98,7 +98,7 @@ func TestATunnelCarriesEarlyBytesAndEndsWithItsServer(t *testing.T) {
 	s := newSite(t, (*httptest.Server).Start)
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
-	proxy := httptest.NewUnstartedServer(Proxy(host.List{must(host.Parse(s.address))}))
+	proxy := httptest.NewUnstartedServer(Proxy(host.List{must(host.Parse(s.address))}, func(host.Refusal) {}))
 	proxy.Config.BaseContext = func(net.Listener) context.Context { return ctx }
 	proxy.Start()
 	defer proxy.Close()

@@ -21,8 +21,16 @@ const (
 )
 
 // Proxy is an HTTP proxy to the hosts on a list, by CONNECT and for plain HTTP. It answers 403 for
-// any other. It follows no redirect: the client does, and so asks again.
-func Proxy(hosts host.List) http.Handler {
+// any other, and tells refused. It follows no redirect: the client does, and so asks again.
+func Proxy(hosts host.List, refused func(host.Refusal)) http.Handler {
+	fail := func(w http.ResponseWriter, _ *http.Request, err error) {
+		if refusal, ok := errors.AsType[host.Refusal](err); ok {
+			refused(refusal)
+			http.Error(w, "Rein's sandbox refused the connection: "+refusal.Error()+". See sandbox.network in the manifest.", http.StatusForbidden)
+			return
+		}
+		http.Error(w, "The host could not be reached: "+err.Error(), http.StatusBadGateway)
+	}
 	transport := Transport(hosts)
 	transport.DisableCompression = true
 	plain := &httputil.ReverseProxy{
@@ -39,7 +47,7 @@ func Proxy(hosts host.List) http.Handler {
 			return
 		}
 		if r.Method == http.MethodConnect {
-			tunnel(w, r, hosts)
+			tunnel(w, r, hosts, fail)
 		} else if err := hosts.CheckURL(r.URL.String()); err != nil {
 			fail(w, r, err)
 		} else {
@@ -48,15 +56,7 @@ func Proxy(hosts host.List) http.Handler {
 	})
 }
 
-func fail(w http.ResponseWriter, _ *http.Request, err error) {
-	if refusal, ok := errors.AsType[host.Refusal](err); ok {
-		http.Error(w, "Rein's sandbox refused the connection: "+refusal.Error()+". See sandbox.network in the manifest.", http.StatusForbidden)
-		return
-	}
-	http.Error(w, "The host could not be reached: "+err.Error(), http.StatusBadGateway)
-}
-
-func tunnel(w http.ResponseWriter, r *http.Request, hosts host.List) {
+func tunnel(w http.ResponseWriter, r *http.Request, hosts host.List, fail func(http.ResponseWriter, *http.Request, error)) {
 	far, err := dial(r.Context(), hosts, r.URL.Host)
 	if err != nil {
 		fail(w, r, err)

@@ -173,6 +173,8 @@ type Executed struct {
 	Settles time.Time `json:"settles,omitzero"`
 	// Changes are the files that the action changed. The harness's own actions list all of the task's.
 	Changes []Change `json:"changes,omitempty"`
+	// Blocked says why a host that a command tried was refused.
+	Blocked string `json:"blocked,omitempty"`
 	// Notice tells the model what has happened to the workspace that it did not do.
 	Notice string `json:"notice,omitempty"`
 }

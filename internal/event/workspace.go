@@ -52,6 +52,7 @@ type Gate struct {
 	// Reason says how a gate failed, as in "exit status 1".
 	Reason     string  `json:"reason,omitempty"`
 	Output     string  `json:"output,omitempty"`
+	Blocked    string  `json:"blocked,omitempty"`
 	DurationMS float64 `json:"duration_ms,omitzero"`
 }
 

@@ -219,9 +219,13 @@ func (t *Task) watch(a *Action, e *event.Event) {
 		if d.Rule == event.CodeHostNotAllowed {
 			t.Stray = &Stray{a.ID, d.Reason, e.Time}
 		}
+	case *event.Verified:
+		if d.Gate != nil && d.Gate.Blocked != "" {
+			t.Stray = &Stray{a.ID, d.Gate.Blocked, e.Time}
+		}
 	case *event.Executed:
-		if d.Code == event.CodeHostNotAllowed {
-			t.Stray = &Stray{a.ID, d.Reason, e.Time}
+		if d.Code == event.CodeHostNotAllowed || d.Blocked != "" {
+			t.Stray = &Stray{a.ID, cmp.Or(d.Blocked, d.Reason), e.Time}
 		}
 		// A read that a stop cut short has had no answer, though its backend is not at fault.
 		if a.Decision.Probe != "" && d.Attempts > 0 && !d.Fault && (t.Stop == nil || d.Status == event.OK) {

@@ -86,7 +86,7 @@ func (a *action) execute(ctx context.Context, spec sandbox.Spec) (*Outcome, erro
 
 // conclude gives a command's outcome, once it is known what becomes of its writes.
 func (a *action) conclude(r *ran, s *sorted) (*Outcome, error) {
-	outcome := &Outcome{Status: event.OK, Notice: sentences(a.notice, s.notice), CutShort: r.Killed != ""}
+	outcome := &Outcome{Status: event.OK, Notice: sentences(a.notice, s.notice), CutShort: r.Killed != "", Blocked: r.blocked()}
 	if why := r.failure(); outcome.CutShort {
 		outcome.Status, outcome.Reason = event.Failed, "The command was "+why+", and none of its changes to files were kept."
 	} else if why != "" {
@@ -122,7 +122,7 @@ func (t *Tree) Gate(ctx context.Context, action string, gate manifest.Gate) (*ev
 	} else if err != nil {
 		return nil, err
 	}
-	verdict.Reason, verdict.Output = r.failure(), ends(r.Output, maxGateOutput)
+	verdict.Reason, verdict.Output, verdict.Blocked = r.failure(), ends(r.Output, maxGateOutput), r.blocked()
 	verdict.Passed, verdict.DurationMS = verdict.Reason == "", float64(time.Since(began).Microseconds())/1000
 	if r.Killed != "" || len(r.Writes) == 0 {
 		return verdict, nil

@@ -9,10 +9,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/rein-harness/rein/internal/egress"
 	"github.com/rein-harness/rein/internal/event"
+	"github.com/rein-harness/rein/internal/host"
 	"github.com/rein-harness/rein/internal/manifest"
 	"github.com/rein-harness/rein/internal/sandbox"
 )
@@ -23,6 +25,16 @@ type ran struct {
 	// hidden lists what it could not see, and present all that was in the workspace before it began.
 	hidden, present []string
 	conceal         *strings.Replacer
+	// refused is the first host that its proxy turned down.
+	refused atomic.Pointer[host.Refusal]
+}
+
+// blocked says why a host that the command tried was refused, or is empty.
+func (r *ran) blocked() string {
+	if why := r.refused.Load(); why != nil {
+		return event.Cut(r.conceal.Replace((*why).Error()), 1024)
+	}
+	return ""
 }
 
 func (r *ran) close() { _ = r.Close() }
@@ -76,7 +88,7 @@ func (t *Tree) run(ctx context.Context, spec sandbox.Spec, stated *manifest.Comm
 		spec.Read = append(spec.Read, filepath.Clean(name))
 	}
 	if len(t.spec.Sandbox.Network) > 0 {
-		spec.Proxy = egress.Proxy(t.spec.Sandbox.Network)
+		spec.Proxy = egress.Proxy(t.spec.Sandbox.Network, func(why host.Refusal) { r.refused.CompareAndSwap(nil, &why) })
 	}
 	if err := os.MkdirAll(spec.State, 0o700); err != nil {
 		return nil, err

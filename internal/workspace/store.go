@@ -131,6 +131,8 @@ type Outcome struct {
 	Changes []event.Change `json:"changes,omitempty"`
 	// Notice is what the model or the user should know besides, such as files that others changed.
 	Notice string `json:"notice,omitempty"`
+	// Blocked says why a host that a command tried was refused.
+	Blocked string `json:"blocked,omitempty"`
 	// CutShort says that a command was killed before its end.
 	CutShort bool `json:"cut_short,omitzero"`
 }

@@ -67,9 +67,9 @@ type Reply struct {
 	TooLarge  bool
 	// Denied is the reason code of a refusal by Rein's own guards, which only the executor could apply.
 	Denied string
-	// Changes and Notice go into the outcome as they are.
-	Changes []event.Change
-	Notice  string
+	// Changes, Notice and Blocked go into the outcome as they are.
+	Changes         []event.Change
+	Notice, Blocked string
 }
 
 func (x *Attempt) retries() int {
@@ -153,7 +153,7 @@ func (x *Attempt) judge(reply Reply, maybeSent bool) *event.Executed {
 	default:
 		out.Code = event.CodeNoAnswer
 	}
-	out.Changes, out.Notice = reply.Changes, reply.Notice
+	out.Changes, out.Notice, out.Blocked = reply.Changes, reply.Notice, reply.Blocked
 	if retryable, ok := says.Retryable.(bool); ok && out.Status == event.Failed {
 		out.Retryable = retryable
 	}

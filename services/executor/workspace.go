@@ -125,7 +125,7 @@ func (w treeTool) do(ctx context.Context) (*workspace.Outcome, error) {
 }
 
 func (w treeTool) reply(o *workspace.Outcome) Reply {
-	reply := Reply{Fate: Refused, Result: o.Result, Reason: o.Reason, Changes: o.Changes, Notice: o.Notice}
+	reply := Reply{Fate: Refused, Result: o.Result, Reason: o.Reason, Changes: o.Changes, Notice: o.Notice, Blocked: o.Blocked}
 	switch {
 	case o.Status == event.OK:
 		reply.Fate = Done

@@ -105,7 +105,10 @@ func (g *Gateway) freeze(ctx context.Context, r request) error {
 	} else if ask.Agent != "" {
 		what = "the agent " + ask.Agent
 	}
-	trip.Reason = strings.TrimSpace("A person froze " + what + ". " + ask.Reason)
+	trip.Reason = "A person froze " + what + "."
+	if why := strings.TrimRight(ask.Reason, ". "); why != "" {
+		trip.Reason += " " + why + "."
+	}
 	w, err := g.conn.Trip(ctx, &api.Alarm{Tripped: trip, Seen: time.Now()})
 	if err != nil {
 		return err

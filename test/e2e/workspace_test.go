@@ -314,3 +314,22 @@ func TestAnOutsideAgentsChangesMeetTheGatesAtItsEnd(t *testing.T) {
 	r.rest(r.alice, right.Task).is(event.Completed)
 	r.has("src/a.txt", "right")
 }
+
+func TestAHostThatTheSandboxRefusesRaisesAnAlert(t *testing.T) {
+	const (
+		fetch  = `curl -sf --noproxy '' -x "$HTTP_PROXY" $SHOP/stray; true`
+		online = "\nsandbox: {network: [listed.test]}\ntools: {allow: [run_command]}\n"
+	)
+	alerts := func(r repo, turns ...turn) {
+		r.run(turns...).is(event.Completed)
+		reintest.Eventually(r, "the alert is listed", func() bool {
+			return strings.Contains(r.http(r.audit.Token, "GET", "/v1/tripwires", "").body, event.WireHost)
+		})
+		r.shop.had("stray", 0)
+	}
+	t.Run("for a command", func(t *testing.T) {
+		r := stageRepo(t, online)
+		alerts(r, sh(strings.ReplaceAll(fetch, "$SHOP", r.shop.URL)))
+	})
+	t.Run("for a gate", func(t *testing.T) { alerts(stageRepo(t, online+"quality_gates:\n  - command: "+fetch)) })
+}
