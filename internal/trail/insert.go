@@ -130,7 +130,7 @@ func (s *Store) insertMissing(ctx context.Context, t *tally, log string, commits
 	var row eventRow
 	for _, c := range commits {
 		for i, e := range c.Events {
-			row = eventRow{spot: spot{stream{log, c.Partition}, c.Seq}, position: uint32(i), Event: e, payloadHash: c.Payloads[i]} //nolint:gosec // a pack is small
+			row = eventRow{spot: spot{stream{log, c.Partition}, c.Seq}, position: uint32(i), Event: e, payloadHash: c.Payloads[i]}
 			kept := t.kept(e)
 			closed := t.add(&row, !have.packs[c.Seq])
 			if have.packs[c.Seq] {

@@ -84,7 +84,7 @@ func BenchmarkLoad(b *testing.B) {
 		if err != nil {
 			return 0, err
 		}
-		return int(stats.Totals.Tasks + stats.Totals.Actions), nil //nolint:gosec // millions
+		return int(stats.Totals.Tasks + stats.Totals.Actions), nil
 	})
 	timed("search", 1, func(round int) (int, error) {
 		hits, err := s.Search(b.Context(), api.Search{Span: all, Text: "REFUND " + sample[round%inserts].ID[5:], Limit: 100})

@@ -141,7 +141,7 @@ func (w *walk) leave() {
 		return
 	}
 	for i, found := range w.found {
-		strays := w.strays[uint32(i)] //nolint:gosec // a pack is small
+		strays := w.strays[uint32(i)]
 		switch {
 		case !found && len(strays) > 0:
 			strays[0].Kind, strays[0].Detail = Changed, "its envelope or payload_hash is not what was signed"
