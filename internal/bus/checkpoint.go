@@ -35,6 +35,12 @@ func ErrTaken(id string) error {
 	return api.Conflict.Errorf("the task id %q is taken by another request", id)
 }
 
+// ErrUnseen is the problem with a task whose id is claimed, and that this replica does not have. The replica may be
+// behind or replaced without knowing it, so it must not say that there is no such task.
+func ErrUnseen(id string) error {
+	return api.Unavailable.Errorf("the task %q cannot be read yet: ask again, or submit it again if that was never acknowledged", id)
+}
+
 // Claim reserves a task's id for a request, across all partitions. Call it exclusively, for a task
 // that is not in memory. If the same request has already run, it returns how that ended.
 func (s *Shard) Claim(ctx context.Context, key event.Key, request string) (*task.View, error) {

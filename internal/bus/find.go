@@ -114,7 +114,7 @@ func (c *Conn) Find(ctx context.Context, key event.Key) (*Found, error) {
 		case line.View != nil && (caughtUp || line.View.Status != event.Escalated):
 			return &Found{line.View, line.Events, line.Partition, line.Packs}, nil
 		case caughtUp:
-			return nil, api.NoTask(key.Task)
+			return nil, ErrUnseen(key.Task)
 		}
 		// The task may have been admitted or resumed in a part of the log that this fold has not reached.
 		if _, err := c.following(line.Partition).sync(ctx, partitionFilter(line.Partition)); err != nil {

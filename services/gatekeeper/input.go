@@ -100,12 +100,14 @@ func (g *gatekeeper) steer(ctx context.Context, s *bus.Shard, in *api.Input, key
 
 // ended answers for a task that cannot go on.
 func (g *gatekeeper) ended(ctx context.Context, s *bus.Shard, in *api.Input, key event.Key) (*task.View, error) {
-	view, _, err := s.Known(ctx, key)
+	view, claimed, err := s.Known(ctx, key)
 	switch {
 	case err != nil:
 		return nil, err
 	case in.Answer != nil:
 		return nil, api.NoApproval(in.Answer.ID)
+	case view == nil && claimed != "":
+		return nil, bus.ErrUnseen(key.Task)
 	case view == nil || !in.Caller.MaySee(view.Tenant, view.User):
 		return nil, api.NoTask(key.Task)
 	case in.Cancel != nil && (in.Cancel.Finish || view.Status == event.Cancelled):
@@ -118,8 +120,10 @@ func (g *gatekeeper) ended(ctx context.Context, s *bus.Shard, in *api.Input, key
 func visible(ctx context.Context, s *bus.Shard, in *api.Input, t *task.Task) (view *task.View, err error) {
 	if t != nil {
 		view = t.View()
-	} else if view, _, err = s.Known(ctx, in.Key); err != nil {
+	} else if known, claimed, err := s.Known(ctx, in.Key); err != nil {
 		return nil, err
+	} else if view = known; view == nil && claimed != "" {
+		return nil, bus.ErrUnseen(in.Key.Task)
 	}
 	if view == nil || !in.Caller.MaySee(view.Tenant, view.User) {
 		return nil, api.NoTask(in.Key.Task)
